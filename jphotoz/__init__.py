@@ -1,0 +1,55 @@
+"""Photometric redshifts from survey catalogues.
+
+The functions load on first use, so that importing the package does not import JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jphotoz.errors import InputError
+from jphotoz.flags import Flag
+from jphotoz.version import __version__
+
+if TYPE_CHECKING:
+    from jphotoz.datasets.sample import load_sample
+    from jphotoz.models.evaluation import evaluate
+    from jphotoz.models.model import Model, info, load, save
+    from jphotoz.models.prediction import predict, predict_to_file
+    from jphotoz.models.redshift import fit
+
+_HOMES = {
+    "Model": "models.model",
+    "evaluate": "models.evaluation",
+    "fit": "models.redshift",
+    "info": "models.model",
+    "load": "models.model",
+    "load_sample": "datasets.sample",
+    "predict": "models.prediction",
+    "predict_to_file": "models.prediction",
+    "save": "models.model",
+}
+
+__all__ = [
+    "Flag",
+    "InputError",
+    "Model",
+    "__version__",
+    "evaluate",
+    "fit",
+    "info",
+    "load",
+    "load_sample",
+    "predict",
+    "predict_to_file",
+    "save",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jphotoz' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"jphotoz.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

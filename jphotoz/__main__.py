@@ -1,0 +1,3 @@
+from jphotoz.cli.main import main
+
+main()

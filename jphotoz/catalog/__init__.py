@@ -1,0 +1,1 @@
+"""Files to tables to feature matrices, and back. Nothing here needs JAX."""

@@ -1,0 +1,1 @@
+"""The `jphotoz` command."""

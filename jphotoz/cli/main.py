@@ -1,0 +1,77 @@
+"""The entry point: commands, messages and exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jphotoz.cli import data, train, use
+from jphotoz.cli.display import Messages
+from jphotoz.errors import InputError
+from jphotoz.version import __version__
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Photometric redshifts from survey catalogues.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train.demo, train.train, use.predict, use.evaluate, use.info):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"jphotoz {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Run one command, and leave by `SystemExit`."""
+    logger, handler = logging.getLogger("jphotoz"), Messages()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        app(arguments, prog_name="jphotoz")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    finally:
+        logger.removeHandler(handler)
+
+
+def main() -> None:
+    """`run`, with the process-wide settings that the library itself leaves alone."""
+    # Leave by an exception, so that a partial output is removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    _cache_compiled_code()
+    run()
+
+
+def _cache_compiled_code() -> None:
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jphotoz")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (OSError, RuntimeError):
+        return  # without a home to write to, every run compiles afresh
+    if os.access(folder, os.W_OK):
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

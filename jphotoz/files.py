@@ -1,0 +1,52 @@
+"""Writing files so that a failure loses nothing."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jphotoz.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse an output that cannot be written or is one of `inputs`, before any work is done."""
+    path = Path(path)
+    if path.exists():
+        if not path.is_file():
+            raise InputError(f"Cannot write {path}: it exists and is not a plain file.")
+        if any(os.path.exists(source) and path.samefile(source) for source in inputs):
+            raise InputError(f"Will not write over the input {path}. Choose another output.")
+    elif not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """A temporary name to write to, which replaces `path` only if the block succeeds."""
+    check_output(path)
+    target = Path(path).resolve()
+    partial = target.with_name(f".{secrets.token_hex(4)}.partial.{target.name[-100:]}")
+    try:
+        yield partial
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise InputError(f"Cannot write {path}: {reason}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def make_folder(path: PathLike) -> Path:
+    """The folder `path`, created if need be."""
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from error
+    return Path(path)

@@ -1,0 +1,20 @@
+"""The bits of the `flag` column."""
+
+from enum import IntFlag
+
+
+class Flag(IntFlag):
+    """Reasons to treat a row's result with care. 0 means that all is well."""
+
+    NO_PHOTOMETRY = 1
+    UNOBSERVED = 2
+    UNDETECTED = 4
+    UNLIKE_TRAINING = 8
+
+
+MEANINGS = {
+    Flag.NO_PHOTOMETRY: "no usable photometry, so no result",
+    Flag.UNOBSERVED: "an input is missing",
+    Flag.UNDETECTED: "a band is too faint to detect",
+    Flag.UNLIKE_TRAINING: "unlike the training objects",
+}

@@ -1,0 +1,1 @@
+"""Fitting, predicting and evaluating: where catalogues meet the kernels."""

@@ -1,0 +1,45 @@
+"""Running a row-wise kernel on blocks of one fixed shape, so that it compiles once."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jphotoz.networks.mlp import Layer, Params
+
+CPU_BLOCK_ROWS = 2048
+ACCELERATOR_BLOCK_ROWS = 65_536
+
+
+def in_blocks(kernel: Callable[..., Any], *arrays: NDArray) -> Any:
+    """`kernel` of `arrays`. Rows lie along the last axis, also in each array that it returns."""
+    size = CPU_BLOCK_ROWS if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK_ROWS
+    rows = arrays[0].shape[-1]
+
+    def block(array: NDArray, start: int) -> NDArray:
+        padded = np.zeros((*array.shape[:-1], size), array.dtype)
+        padded[..., : rows - start] = array[..., start : start + size]
+        return padded
+
+    starts = range(0, max(1, rows), size)
+    results = [kernel(*(block(array, start) for array in arrays)) for start in starts]
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :rows], *results)
+
+
+def named_arrays(name: str, params: Params) -> dict[str, NDArray]:
+    """Networks as a model stores them."""
+    return {
+        f"{name}.{depth}.{part}": np.array(array)
+        for depth, layer in enumerate(params)
+        for part, array in layer._asdict().items()
+    }
+
+
+def named_params(name: str, arrays: Mapping[str, Any]) -> Params:
+    """The networks that `named_arrays` stored."""
+    depth = sum(key.startswith(f"{name}.") for key in arrays) // 2
+    return tuple(
+        Layer(arrays[f"{name}.{i}.weights"], arrays[f"{name}.{i}.bias"]) for i in range(depth)
+    )

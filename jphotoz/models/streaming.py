@@ -1,0 +1,50 @@
+"""Passing a catalogue through a model chunk by chunk, on every core, in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import NamedTuple, TypeVar
+
+from numpy.typing import NDArray
+
+from jphotoz.catalog.matching import check_quantities, match_columns
+from jphotoz.catalog.source import Catalog, Chunk
+from jphotoz.catalog.tables import TableLike, open_catalog
+from jphotoz.models.model import Model
+from jphotoz.networks.threads import worker_count, workers
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Feed(NamedTuple):
+    """A catalogue that suits a model, and its name for each of the model's columns."""
+
+    catalog: Catalog
+    matches: dict[str, str]
+
+    def raw(self, chunk: Chunk) -> dict[str, NDArray]:
+        return {name: chunk.numbers(own) for name, own in self.matches.items()}
+
+
+def open_feed(
+    model: Model, table: TableLike, rename: Mapping[str, str] | None, ignore_units: bool
+) -> Feed:
+    """Open `table`, and judge it once, before any chunk."""
+    catalog = open_catalog(table).renamed(rename or {})
+    matches = match_columns(model.inputs, catalog)
+    if not ignore_units:
+        check_quantities(model.inputs, catalog, matches)
+    return Feed(catalog, matches)
+
+
+def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on worker threads, which stay a few items ahead of the caller."""
+    pending: deque[Future[Result]] = deque()
+    with workers() as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > worker_count() + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,76 @@
+"""Tanh networks with one linear output, as pure functions over a pytree."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike, DTypeLike
+
+# GPUs and TPUs round the factors of a float32 product unless told not to.
+matmul = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+
+
+class Layer(NamedTuple):
+    """An affine map: `weights` is (outputs, inputs) and `bias` is (outputs,)."""
+
+    weights: Array
+    bias: Array
+
+
+Params = tuple[Layer, ...]
+
+
+def count_params(sizes: Sequence[int]) -> int:
+    """The number of weights and biases in a network with these layer sizes.
+
+    >>> count_params((19, 12, 8, 1))
+    353
+    """
+    return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
+
+
+def init_params(key: Array, sizes: Sequence[int], dtype: DTypeLike = jnp.float32) -> Params:
+    """Random parameters for standardised inputs; `sizes` runs from the inputs to the output.
+
+    Weights have variance 1 / inputs, so no unit starts saturated. Biases are random too,
+    because a tanh network without them is an odd function.
+    """
+    # One draw for all layers: each call of the generator is slow to compile.
+    draws = jax.random.normal(key, (count_params(sizes),), dtype)
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        block, draws = jnp.split(draws, [outputs * (inputs + 1)])
+        block = block.reshape(outputs, inputs + 1) / inputs**0.5
+        layers.append(Layer(block[:, :-1], block[:, -1]))
+    return tuple(layers)
+
+
+def activations(params: Params, columns: Array) -> list[Array]:
+    """Every layer's input, then the output, each (units, rows), for `columns` (inputs, rows).
+
+    Rows lie along the last axis because that is the one that a CPU vectorises.
+    """
+    values = [columns]
+    for depth, layer in enumerate(params, start=1):
+        summed = matmul(layer.weights, values[-1]) + layer.bias[:, None]
+        values.append(summed if depth == len(params) else jnp.tanh(summed))
+    return values
+
+
+def forward(params: Params, columns: Array) -> Array:
+    """The output (rows,) for `columns` (inputs, rows)."""
+    return activations(params, columns)[-1][0]
+
+
+def apply(params: Params, x: ArrayLike) -> Array:
+    """The output (rows,) for `x` (rows, inputs).
+
+    >>> params = init_params(jax.random.key(0), (3, 8, 1))
+    >>> apply(params, jnp.zeros((5, 3))).shape
+    (5,)
+    """
+    return forward(params, jnp.asarray(x).T)

@@ -1,0 +1,32 @@
+"""Keeping every CPU core busy with compiled calls."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import jax
+import scipy.linalg  # noqa: F401  (loads the BLAS behind JAX's Cholesky, so that it can be limited)
+from threadpoolctl import threadpool_limits
+
+
+def worker_count() -> int:
+    """How many compiled calls to run at once: one per core, or one on an accelerator."""
+    if jax.default_backend() != "cpu":
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def workers() -> Iterator[ThreadPoolExecutor]:
+    """A pool for independent compiled calls, which release the GIL.
+
+    XLA splits small matrix products between cores poorly, so a call per core is about twice as
+    fast. BLAS is held to one thread meanwhile, because its idle threads spin.
+    """
+    pool = ThreadPoolExecutor(worker_count())
+    with threadpool_limits(1, user_api="blas"):
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)

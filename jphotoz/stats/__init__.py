@@ -1,0 +1,1 @@
+"""Scores and statistics on NumPy arrays. Nothing here needs JAX."""

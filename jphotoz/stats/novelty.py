@@ -1,0 +1,57 @@
+"""Recognising objects unlike the training set, at the cost of two small matrix products."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_CENTRES = 32
+ROWS_PER_CENTRE = 100
+TRAINING_SHARE_FLAGGED = 0.005
+_VARIANCE_FLOOR = 0.01  # directions along which the inputs hardly vary are not blown up
+_FIT_ROWS = 20_000
+_ITERATIONS = 10
+
+
+class Novelty(NamedTuple):
+    """Balls that cover the training rows, in whitened inputs."""
+
+    whitening: NDArray  # (inputs, inputs)
+    centres: NDArray  # (centres, inputs)
+    reach: NDArray  # (centres,) squared radii
+
+    def is_unlike(self, scaled: NDArray) -> NDArray:
+        """Whether each row of `scaled` (inputs, rows) lies outside every ball."""
+        distances = _squared_distances(self.whitening @ scaled, self.centres)
+        return (distances > self.reach[:, None]).all(axis=0)
+
+
+def fit_novelty(scaled: NDArray, seed: int) -> Novelty:
+    """Cover `scaled` (inputs, rows) by k-means, leaving the remotest rows outside."""
+    random = np.random.default_rng(seed)
+    scaled = scaled[:, random.permutation(scaled.shape[1])[:_FIT_ROWS]]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scaled)))
+    whitening = (axes / np.sqrt(np.abs(variances) + _VARIANCE_FLOOR)).T.astype(np.float32)
+    points = whitening @ scaled
+    centres = points[:, : np.clip(points.shape[1] // ROWS_PER_CENTRE, 1, MAX_CENTRES)].T
+    for _ in range(_ITERATIONS):
+        nearest = _squared_distances(points, centres).argmin(axis=0)
+        members = (nearest == np.unique(nearest)[:, None]).astype(np.float32)
+        counts = members.sum(axis=1)
+        centres = members @ points.T / counts[:, None]
+
+    distances = _squared_distances(points, centres)
+    sizes = (distances * members).sum(axis=1) / counts
+    # A cluster of scattered oddities must not claim a ball that swallows everything.
+    sizes = np.clip(sizes, np.median(sizes) / 2, np.median(sizes) * 3) + _VARIANCE_FLOOR
+    # Training rows lie closer to their own centres than new rows will.
+    optimism = 1 + 2 * (len(centres) + len(points)) / points.shape[1]
+    limit = np.quantile((distances / sizes[:, None]).min(axis=0), 1 - TRAINING_SHARE_FLAGGED)
+    return Novelty(whitening, centres, (sizes * max(limit, 1) * optimism).astype(np.float32))
+
+
+def _squared_distances(points: NDArray, centres: NDArray) -> NDArray:
+    distances = (-2 * centres) @ points
+    distances += np.einsum("ij,ij->j", points, points)
+    distances += np.einsum("ij,ij->i", centres, centres)[:, None]
+    return distances

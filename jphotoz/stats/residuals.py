@@ -1,0 +1,29 @@
+"""The shape of a model's errors, as a mixture of Gaussians."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jphotoz.stats.scores import quantile
+
+_START_SHARES = np.array([0.6, 0.35, 0.05])
+_START_WIDTHS = np.array([0.8, 1.4, 4.0])
+_PRIOR_ROWS = 30.0  # the starting shape counts as this many rows, which steadies a small sample
+_ITERATIONS = 40
+_WILDEST = 25.0  # in typical errors; a wrong spectroscopic redshift must not set the tail
+
+
+def fit_shape(residuals: NDArray, weights: NDArray) -> NDArray:
+    """Shares, means and widths (3, components) of `residuals`, by expectation-maximisation."""
+    unit = max(float(quantile(np.abs(residuals), 0.68, weights)), 1e-6)
+    values = np.clip(residuals / unit, -_WILDEST, _WILDEST)
+    weights = weights / weights.mean()
+    prior = _PRIOR_ROWS * _START_SHARES
+    shares, means, widths = _START_SHARES, np.zeros(len(prior)), _START_WIDTHS
+    for _ in range(_ITERATIONS):
+        offsets = (values - means[:, None]) / widths[:, None]
+        belonging = (shares / widths)[:, None] * np.exp(-(offsets**2) / 2) + 1e-300
+        belonging *= weights / belonging.sum(axis=0)
+        counts = belonging.sum(axis=1) + prior
+        shares, means = counts / counts.sum(), belonging @ values / counts
+        widths = np.sqrt((belonging @ values**2 + prior * _START_WIDTHS**2) / counts - means**2)
+    return np.array([shares, means * unit, widths * unit])

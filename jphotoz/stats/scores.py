@@ -1,0 +1,68 @@
+"""How good redshifts and their densities are. Every score takes optional row weights."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+GRID_POINTS = 601
+
+
+def quantile(values: NDArray, levels: ArrayLike, weights: NDArray | None = None) -> NDArray:
+    """Quantiles, weighted if `weights` is given."""
+    if weights is None:
+        return np.asarray(np.quantile(values, np.asarray(levels)))
+    return np.asarray(np.quantile(values, np.asarray(levels), weights=weights, method="inverted_cdf"))
+
+
+def point_scores(
+    z_phot: NDArray, z_mean: NDArray, z_true: NDArray, weights: NDArray | None = None
+) -> dict[str, float]:
+    """`rms` is the paper's σ_z, of `z_mean`. The rest are of e = (z_phot - z) / (1 + z)."""
+    error = (z_phot - z_true) / (1 + z_true)
+    bias = quantile(error, 0.5, weights)
+    scores = {
+        "rms": np.sqrt(np.average((z_mean - z_true) ** 2, weights=weights)),
+        "sigma_mad": 1.4826 * quantile(np.abs(error - bias), 0.5, weights),
+        "bias": bias,
+        "outliers_0.05": np.average(np.abs(error) > 0.05, weights=weights),
+        "outliers_0.15": np.average(np.abs(error) > 0.15, weights=weights),
+    }
+    return {name: float(value) for name, value in scores.items()}
+
+
+def default_grid(highest_redshift: float) -> NDArray:
+    """The grid for densities: from 0 to a little beyond the training set."""
+    return np.linspace(0, 1.05 * highest_redshift, GRID_POINTS)
+
+
+def density_terms(pdf: NDArray, grid: NDArray, z_true: NDArray) -> tuple[NDArray, NDArray]:
+    """Each row's CDE loss, ∫p² - 2p(z), and its PIT, the probability below the true redshift.
+
+    `pdf` is (rows, grid), and is normalised on the grid first.
+    """
+    rows = np.arange(len(pdf))
+    cdf = np.zeros(pdf.shape)
+    np.cumsum((pdf[:, 1:] + pdf[:, :-1]) * (np.diff(grid) / 2), axis=1, out=cdf[:, 1:])
+    total = np.maximum(cdf[:, -1], 1e-30)
+    left = np.clip(np.searchsorted(grid, z_true) - 1, 0, len(grid) - 2)
+    along = np.clip((z_true - grid[left]) / (grid[left + 1] - grid[left]), 0, 1)
+
+    def at_truth(values: NDArray) -> NDArray:
+        return (values[rows, left] * (1 - along) + values[rows, left + 1] * along) / total
+
+    squared = np.trapezoid(pdf**2, grid, axis=1) / total**2
+    return squared - 2 * at_truth(pdf) * (z_true <= grid[-1]), at_truth(cdf)
+
+
+def density_scores(
+    cde_terms: NDArray, pit: NDArray, weights: NDArray | None = None
+) -> dict[str, float]:
+    """The CDE loss, the PIT's Kolmogorov-Smirnov distance from uniform, and its share of extremes."""
+    order = np.argsort(pit)
+    shares = np.ones(len(pit)) if weights is None else weights[order]
+    shares = shares / shares.sum()
+    excess = np.cumsum(shares) - pit[order]
+    return {
+        "cde_loss": float(np.average(cde_terms, weights=weights)),
+        "pit_ks": float(max(excess.max(), (shares - excess).max())),
+        "pit_extreme": float(np.average(np.abs(pit - 0.5) > 0.5 - 1e-4, weights=weights)),
+    }
