@@ -12,6 +12,7 @@ from jphotoz.version import __version__
 
 if TYPE_CHECKING:
     from jphotoz.datasets.sample import load_sample
+    from jphotoz.datasets.simulation import simulate
     from jphotoz.models.evaluation import evaluate
     from jphotoz.models.model import Model, info, load, save
     from jphotoz.models.prediction import predict, predict_to_file
@@ -27,6 +28,7 @@ _HOMES = {
     "predict": "models.prediction",
     "predict_to_file": "models.prediction",
     "save": "models.model",
+    "simulate": "datasets.simulation",
 }
 
 __all__ = [
@@ -42,6 +44,7 @@ __all__ = [
     "predict",
     "predict_to_file",
     "save",
+    "simulate",
 ]
 
 

@@ -28,6 +28,10 @@ class Features(NamedTuple):
     usable: NDArray
 
     @property
+    def lost(self) -> NDArray:
+        return self.unobserved | self.undetected
+
+    @property
     def flag(self) -> NDArray:
         flag = np.isnan(self.values).any(axis=0) * np.int16(Flag.UNOBSERVED)
         flag |= self.undetected.any(axis=0) * np.int16(Flag.UNDETECTED)

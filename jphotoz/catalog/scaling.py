@@ -37,6 +37,10 @@ class Scaling(NamedTuple):
         marks = features.unobserved[self.marked[0]], features.undetected[self.marked[1]]
         return np.concatenate([filled, *marks], dtype=np.float32)
 
+    def apply(self, features: Features) -> NDArray[np.float32]:
+        """The network inputs (width, rows)."""
+        return self.network_inputs(self.filled(features), features)
+
     @property
     def width(self) -> int:
         """The number of network inputs."""

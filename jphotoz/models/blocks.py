@@ -5,9 +5,10 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax import Array
 from numpy.typing import NDArray
 
-from jphotoz.networks.mlp import Layer, Params
+from jphotoz.networks.mlp import Layer, Params, forward
 
 CPU_BLOCK_ROWS = 2048
 ACCELERATOR_BLOCK_ROWS = 65_536
@@ -26,6 +27,12 @@ def in_blocks(kernel: Callable[..., Any], *arrays: NDArray) -> Any:
     starts = range(0, max(1, rows), size)
     results = [kernel(*(block(array, start) for array in arrays)) for start in starts]
     return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :rows], *results)
+
+
+@jax.jit
+def member_outputs(params: Params, x: Array) -> Array:
+    """Each stacked network's output (members, rows) for `x` (inputs, rows)."""
+    return jax.vmap(forward, (0, None))(params, x)
 
 
 def named_arrays(name: str, params: Params) -> dict[str, NDArray]:

@@ -20,6 +20,7 @@ from jphotoz.version import __version__
 log = logging.getLogger(__name__)
 
 MIN_ROWS = 30
+_ONE_BAND_SHARE = 0.6
 
 
 class Examples(NamedTuple):
@@ -34,6 +35,30 @@ class Examples(NamedTuple):
 
     def features(self) -> Features:
         return self.inputs.compute(self.raw)
+
+    def take(self, rows: NDArray) -> "Examples":
+        """A copy with the numbered `rows` alone."""
+        raw = {name: values[rows] for name, values in self.raw.items()}
+        parts = (array[rows] for array in (self.target, self.weights, self.groups))
+        return Examples(self.inputs, raw, *parts, self.record)
+
+    def with_blanked_copies(self, share: float, seed: int) -> tuple["Examples", NDArray]:
+        """These rows, then copies of a `share` of them that lack bands; and each one's original.
+
+        The copies teach a model what a missing band costs, even if no training row lacks one.
+        """
+        random = np.random.default_rng(seed)
+        count, measured = len(self.target), self.inputs.measured
+        copies = int(share * count) if len(measured) > 1 else 0
+        originals = np.concatenate([np.arange(count), random.permutation(count)[:copies]])
+        extended = self.take(originals)
+        several = random.integers(1, max(2, len(measured)), copies)
+        lacking = np.where(random.random(copies) < _ONE_BAND_SHARE, 1, several)
+        blank = random.random((len(measured), copies)).argsort(axis=0) < lacking
+        for rule, mask in zip(measured, blank, strict=True):
+            extended.raw[rule.name][count:][mask] = np.nan
+        usable = np.flatnonzero(extended.features().usable)
+        return extended.take(usable), originals[usable]
 
 
 def read_columns(

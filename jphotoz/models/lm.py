@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,20 +10,26 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jphotoz.catalog.inputs import Features
 from jphotoz.catalog.scaling import Scaling
 from jphotoz.catalog.twins import assign_folds
 from jphotoz.errors import InputError
-from jphotoz.models.blocks import in_blocks, named_arrays, named_params
+from jphotoz.models import widths
+from jphotoz.models.blocks import in_blocks, member_outputs, named_arrays, named_params
 from jphotoz.models.examples import Examples
 from jphotoz.models.settings import Settings
 from jphotoz.networks import losses
 from jphotoz.networks.density import Mixture
-from jphotoz.networks.ensemble import Progress, init_ensemble, select_members, train_ensemble
+from jphotoz.networks.ensemble import (
+    Ensemble,
+    Progress,
+    init_ensemble,
+    select_members,
+    train_ensemble,
+)
 from jphotoz.networks.levenberg import Objective
-from jphotoz.networks.mlp import Params, count_params, forward
+from jphotoz.networks.mlp import Params, count_params
 from jphotoz.networks.stopping import Stop
-from jphotoz.stats.residuals import fit_shape
+from jphotoz.stats.residuals import calibrating_stretch, fit_shape, mixture_pit
 from jphotoz.stats.scores import point_scores
 
 MAX_PARAMETERS = 5000
@@ -31,54 +37,29 @@ ROBUST_SCALE = 0.1  # in standard deviations of ln(1 + z)
 DECAY_ROWS = 4.0  # the prior on the weights counts as this many rows
 PATIENCE = 15
 TOLERANCE = 2e-4
-SHARED_FOLDS = 5
-WIDTH_HIDDEN = 8
-WIDTH_MEMBERS = 4
-WIDTH_ROWS = 16_000
+FEWEST_FOLDS, MOST_FOLDS = 5, 16
+ERROR_ROWS = 16_000
 BLANKED_SHARE = 0.3
-
-
-class HeldOut(NamedTuple):
-    """Rows as seen by the members that did not train on them, in standardised ln(1 + z)."""
-
-    context: NDArray  # the width networks' inputs (inputs, rows)
-    residual: NDArray
 
 
 def fit(
     examples: Examples, scaling: Scaling, settings: Settings, progress: Progress
 ) -> tuple[dict[str, NDArray], dict[str, Any]]:
     """The method's arrays, and its part of the training record."""
-    sizes = (scaling.width, *settings.hidden, 1)
-    if count_params(sizes) > MAX_PARAMETERS:
-        raise InputError(
-            f"A {':'.join(map(str, sizes))} network has {count_params(sizes):,} parameters, and "
-            f"Levenberg-Marquardt is limited to {MAX_PARAMETERS:,}. Use a smaller --hidden."
-        )
     t = np.log1p(examples.target)
-    offset, scale = t.mean(), t.std()
-    y = (t - offset) / scale
-    validation = _validation_rows(examples.groups, settings)
-    effective_rows = examples.weights.sum() ** 2 / np.sum(examples.weights**2)
-    loss = losses.robust if settings.loss == "robust" else losses.squared
-    ensemble = train_ensemble(
-        init_ensemble(settings.seed, sizes, settings.members),
-        _network_inputs(scaling, examples.features()).T,
-        y,
-        Objective(loss, ROBUST_SCALE, relative_decay=float(DECAY_ROWS / effective_rows)),
-        weights=examples.weights,
-        validation=validation,
-        epochs=settings.epochs,
-        patience=PATIENCE,
-        tolerance=TOLERANCE,
-        progress=lambda share: progress(0.9 * share),
+    target = np.array([t.mean(), t.std(), t.max()])
+    validation = validation_rows(examples.groups, settings)
+    ensemble = train_members(
+        scaling.apply(examples.features()),
+        (t - target[0]) / target[1],
+        examples.weights,
+        validation,
+        settings,
+        lambda share: progress(0.9 * share),
     )
     chosen = select_members(ensemble, settings.select)
     committee = jax.tree.map(lambda leaf: leaf[chosen], ensemble.params)
-    errors, held_out = _fit_errors(committee, validation[chosen], examples, y, scaling, settings.seed)
-
-    rows, residual = held_out
-    z = np.expm1(offset + scale * (y[rows] - residual))
+    errors, scores = _fit_errors(committee, validation[chosen], examples, scaling, target, settings)
     members = [
         {
             "kept": bool(number in chosen),
@@ -89,90 +70,98 @@ def fit(
         }
         for number in range(settings.members)
     ]
-    arrays = {
-        **named_arrays("centre", committee),
-        **errors,
-        "target": np.array([offset, scale, t.max()], np.float32),
-        "history": ensemble.history,
-    }
-    scores = point_scores(z, z, examples.target[rows], examples.weights[rows])
-    return arrays, {"members": members, "scores": scores}
+    arrays = {**named_arrays("centre", committee), "target": target, "history": ensemble.history}
+    return arrays | errors, {"members": members, "scores": scores}
 
 
 def mixture(arrays: Mapping[str, Array], x: Array, lost: Array) -> Mixture:
     """Densities for network inputs `x` (inputs, rows), whose columns `lost` were not measured."""
     offset, scale, highest = arrays["target"]
-    centre = _outputs(named_params("centre", arrays), x).mean(axis=0)
-    width = _width(named_params("width", arrays), _context(x, lost, centre, jnp))
-    shares, means, widths = arrays["shape"][:, :, None]
-    centre = jnp.clip(offset + scale * centre, 0, highest)
-    means = jnp.maximum(centre + scale * width * means, -scale * width * widths)
-    return Mixture(jnp.broadcast_to(shares, means.shape), means, scale * width * widths)
+    centre = member_outputs(named_params("centre", arrays), x).mean(axis=0)
+    width = widths.relative_width(named_params("width", arrays), widths.context(x, lost, centre))
+    shares, shifts, spreads = arrays["shape"][:, :, None]
+    # No component grows wider than the training redshifts, or its tail would run off with z_mean.
+    width = jnp.minimum(width, jnp.minimum(2 * scale, highest / 3) / spreads)
+    means = jnp.clip(offset + scale * centre, 0, highest) + width * shifts
+    return Mixture(jnp.broadcast_to(shares, means.shape), means, width * spreads)
 
 
-@jax.jit
-def _outputs(params: Params, x: Array) -> Array:
-    return jax.vmap(forward, (0, None))(params, x)
-
-
-@jax.jit
-def _width(params: Params, context: Array) -> Array:
-    return jnp.exp(2 * jnp.clip(_outputs(params, context).mean(axis=0), -2, 2))
-
-
-def _context(x: Any, lost: Any, centre: Any, xp: Any = np) -> Any:
-    return xp.concatenate([x, lost, centre[None]], dtype=np.float32)
-
-
-def _network_inputs(scaling: Scaling, features: Features) -> NDArray:
-    return scaling.network_inputs(scaling.filled(features), features)
-
-
-def _validation_rows(groups: NDArray, settings: Settings) -> NDArray:
-    """(members, rows). A committee's members each hold out their own rows; rivals share theirs."""
-    if settings.select != "mean":
-        shared = assign_folds(groups, SHARED_FOLDS, settings.seed) == 0
-        return np.broadcast_to(shared, (settings.members, len(groups)))
-    folds = int(np.clip(settings.members, SHARED_FOLDS, max(SHARED_FOLDS, min(16, groups.max() // 10))))
-    return assign_folds(groups, folds, settings.seed) == np.arange(settings.members)[:, None] % folds
-
-
-def _fit_errors(committee, validation, examples, y, scaling, seed):
-    random = np.random.default_rng(seed)
-    held = random.permutation(np.flatnonzero(validation.any(axis=0)))
-    real = held[:WIDTH_ROWS]
-    rows = np.concatenate([real, real[: int(BLANKED_SHARE * len(real))]])
-    raw = {name: values[rows] for name, values in examples.raw.items()}
-    measured = examples.inputs.measured
-    copies = len(rows) - len(real)
-    counts = np.where(random.random(copies) < 0.6, 1, random.integers(1, max(2, len(measured)), copies))
-    blank = random.random((len(measured), copies)).argsort(axis=0) < counts
-    for rule, mask in zip(measured, blank, strict=True):
-        raw[rule.name][len(real) :][mask] = np.nan
-    features = examples.inputs.compute(raw)
-    x = _network_inputs(scaling, features)
-    outputs = in_blocks(partial(_outputs, committee), x)
-    centre = np.average(outputs, axis=0, weights=validation[:, rows])
-    residual = y[rows] - centre
-    context = _context(x, features.unobserved | features.undetected, centre)
-    weights = examples.weights[rows] * features.usable
-    roots = np.sqrt(np.abs(residual) + 1e-6)
-    roots /= np.average(roots, weights=weights)
-    folds = assign_folds(examples.groups[rows], WIDTH_MEMBERS, seed)
-    own = folds == np.arange(WIDTH_MEMBERS)[:, None]
-    ensemble = train_ensemble(
-        init_ensemble(seed, (len(context), WIDTH_HIDDEN, 1), WIDTH_MEMBERS),
-        context.T,
-        roots,
-        Objective(losses.log_mean, decay=float(2.0 / len(rows))),
+def train_members(
+    x: NDArray,
+    y: NDArray,
+    weights: NDArray,
+    validation: NDArray,
+    settings: Settings,
+    progress: Progress | None = None,
+) -> Ensemble:
+    """One network for each row of the mask `validation`, on `x` (inputs, rows) and scaled `y`."""
+    sizes = (len(x), *settings.hidden, 1)
+    if count_params(sizes) > MAX_PARAMETERS:
+        raise InputError(
+            f"A {':'.join(map(str, sizes))} network has {count_params(sizes):,} parameters, and "
+            f"Levenberg-Marquardt is limited to {MAX_PARAMETERS:,}. Use a smaller --hidden."
+        )
+    effective_rows = np.mean(weights.sum(axis=-1) ** 2 / np.sum(weights**2, axis=-1))
+    loss = losses.robust if settings.loss == "robust" else losses.squared
+    return train_ensemble(
+        init_ensemble(settings.seed, sizes, len(validation)),
+        x.T,
+        y,
+        Objective(loss, ROBUST_SCALE, relative_decay=float(DECAY_ROWS / effective_rows)),
         weights=weights,
-        validation=own,
-        epochs=30,
-        patience=5,
-        tolerance=1e-4,
+        validation=validation,
+        epochs=settings.epochs,
+        patience=PATIENCE,
+        tolerance=TOLERANCE,
+        progress=progress,
     )
-    width = in_blocks(partial(_width, ensemble.params), context)
-    n = len(real)
-    shape = fit_shape((residual / width)[:n], weights[:n])
-    arrays = {**named_arrays("width", ensemble.params), "shape": shape.astype(np.float32)}
-    return arrays, (real, residual[:n])
+
+
+def validation_rows(groups: NDArray, settings: Settings) -> NDArray:
+    """(members, rows). A committee's members each hold out their own rows; rivals share theirs."""
+    members = np.arange(settings.members)[:, None]
+    if settings.select != "mean":
+        return assign_folds(groups, FEWEST_FOLDS, settings.seed) == 0 * members
+    folds = max(FEWEST_FOLDS, min(settings.members, MOST_FOLDS, len(np.unique(groups)) // 10))
+    return assign_folds(groups, folds, settings.seed) == members % folds
+
+
+def _fit_errors(
+    committee: Params,
+    validation: NDArray,
+    examples: Examples,
+    scaling: Scaling,
+    target: NDArray,
+    settings: Settings,
+) -> tuple[dict[str, NDArray], dict[str, float]]:
+    """The arrays behind each row's error, and the scores of the rows that taught them."""
+    offset, scale, _ = target
+    random = np.random.default_rng(settings.seed)
+    numbers = random.permutation(np.flatnonzero(validation.any(axis=0)))[:ERROR_ROWS]
+    rows, originals = examples.take(numbers).with_blanked_copies(BLANKED_SHARE, settings.seed)
+    features, held = rows.features(), validation[:, numbers[originals]]
+    x = scaling.apply(features)
+    outputs = in_blocks(partial(member_outputs, committee), x)
+    centre = np.average(outputs, axis=0, weights=held)
+    t = np.log1p(rows.target)
+    residual = t - (offset + scale * centre)
+    context = widths.context(x, features.lost, centre)
+    networks, width = widths.fit_widths(
+        widths.HeldOut(context, residual, rows.weights, rows.groups), settings.seed
+    )
+
+    # The shape and size of the errors come from the rows as they were observed.
+    t, residual, width, outputs, held, weights = (
+        array[..., : len(numbers)] for array in (t, residual, width, outputs, held, rows.weights)
+    )
+    z = np.expm1(t - residual)
+    scores = point_scores(z, z, np.expm1(t), weights)
+    residual *= widths.committee_gain(residual / width, outputs * scale / width, held, weights)
+    shares, shifts, spreads = shape = fit_shape(residual / width, weights)
+
+    def pit_at(stretch: float) -> NDArray:
+        means = np.maximum(t - residual, 0) + np.outer(shifts, stretch * width)
+        return mixture_pit(shares[:, None], means, np.outer(spreads, stretch * width), t)
+
+    shape[1:] *= calibrating_stretch(pit_at, weights)
+    return {**named_arrays("width", networks), "shape": shape}, scores

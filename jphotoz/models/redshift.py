@@ -140,7 +140,7 @@ def unrecognised(catalog: Catalog, no_redshift: bool, no_photometry: bool) -> In
             f"--redshift col{len(catalog.columns)} --inputs col1,col2,col1-col2."
         )
     lacks = {"redshift": "--redshift COLUMN"} if no_redshift else {}
-    lacks |= {"photometry": "--inputs COLUMN,COLUMN,..."} if no_photometry else {}
+    lacks |= {"photometry": "--inputs COLUMNS"} if no_photometry else {}
     return InputError(
         f"Found no {' and no '.join(lacks)} in {catalog.name}. If it has any, give "
         f"{' and '.join(lacks.values())}. Its columns: {listing(catalog.names)}."

@@ -41,7 +41,7 @@ class Predictor:
         summary, pdf = in_blocks(
             partial(_describe, model.method, self._arrays, self._grid),
             model.scaling.network_inputs(filled, features),
-            features.unobserved | features.undetected,
+            features.lost,
         )
         for values in jax.tree.leaves((summary, pdf)):
             values[..., ~features.usable] = np.nan

@@ -1,7 +1,10 @@
 """The shape of a model's errors, as a mixture of Gaussians."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from jphotoz.stats.scores import quantile
 
@@ -9,6 +12,7 @@ _START_SHARES = np.array([0.6, 0.35, 0.05])
 _START_WIDTHS = np.array([0.8, 1.4, 4.0])
 _PRIOR_ROWS = 30.0  # the starting shape counts as this many rows, which steadies a small sample
 _ITERATIONS = 40
+_MOST_STRETCH = 1.5
 _WILDEST = 25.0  # in typical errors; a wrong spectroscopic redshift must not set the tail
 
 
@@ -27,3 +31,22 @@ def fit_shape(residuals: NDArray, weights: NDArray) -> NDArray:
         shares, means = counts / counts.sum(), belonging @ values / counts
         widths = np.sqrt((belonging @ values**2 + prior * _START_WIDTHS**2) / counts - means**2)
     return np.array([shares, means * unit, widths * unit])
+
+
+def calibrating_stretch(pit_at: Callable[[float], NDArray], weights: NDArray) -> float:
+    """The factor on the errors that puts 68% of the rows between the 16th and 84th percentiles.
+
+    `pit_at` gives each row's probability below its true value, with the errors so stretched.
+    """
+    low, high = 1 / _MOST_STRETCH, _MOST_STRETCH
+    for _ in range(10):
+        middle = (low * high) ** 0.5
+        inside = np.average(np.abs(pit_at(middle) - 0.5) < 0.34, weights=weights)
+        low, high = (middle, high) if inside < 0.68 else (low, middle)
+    return float((low * high) ** 0.5)
+
+
+def mixture_pit(shares: NDArray, means: NDArray, widths: NDArray, t: NDArray) -> NDArray:
+    """The probability below `t` (rows,) of Gaussian mixtures (components, rows) cut off at 0."""
+    above_truth, above_cut = (np.sum(shares * ndtr((means - x) / widths), axis=0) for x in (t, 0))
+    return 1 - above_truth / above_cut

@@ -17,7 +17,7 @@ def wrap(table: Any, name: str = "The table") -> Catalog:
     """A catalogue over a DataFrame, an astropy or Arrow table, records or a dict of arrays."""
     if isinstance(table, pa.Table):
         arrow = table
-    elif hasattr(table, "iloc") and hasattr(table, "columns"):
+    elif hasattr(table, "reset_index") and hasattr(table, "columns"):
         named_index = table.index.name is not None and table.index.name not in table.columns
         frame = table.reset_index() if named_index else table
         arrays = [_from_series(values) for _, values in frame.items()]

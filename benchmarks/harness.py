@@ -1,0 +1,65 @@
+"""What the benchmarks share: fresh processes, their time and memory, and the report's frame."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_mb: float
+    output: str
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The JSON object on the last line of the output."""
+        return json.loads(self.output.splitlines()[-1])
+
+
+def run_python(*arguments: object, environment: Mapping[str, str] | None = None) -> Run:
+    """Run Python afresh, so that no contender inherits threads, caches or memory."""
+    command = [sys.executable, *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command, stdout=output, stderr=errors, env={**os.environ, **(environment or {})}
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0), errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        unit = 1 if sys.platform == "darwin" else 1024
+        return Run(seconds, usage.ru_maxrss * unit / 1e6, output.read())
+
+
+def run_jphotoz(*arguments: object, cache: Path) -> Run:
+    """Run the command line, with its compiled code kept in `cache`."""
+    return run_python("-m", "jphotoz", *arguments, environment={"XDG_CACHE_HOME": str(cache)})
+
+
+def print_setting(*packages: str) -> str:
+    """Print the device and the versions, and return JAX's backend."""
+    # In a process of its own, because JAX holds on to most of a GPU's memory.
+    probe = "import jax; print(jax.default_backend(), jax.devices()[0].device_kind)"
+    backend, kind = run_python("-c", probe).output.strip().split(maxsplit=1)
+    print(f"Device: {kind} ({backend}); {os.cpu_count()} {platform.machine()} cores")
+    versions = (f"{name} {version(name)}" for name in ("jphotoz", "jax", *packages))
+    print(f"Python {platform.python_version()}, {', '.join(versions)}", flush=True)
+    return backend
+
+
+def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Print `rows` as Markdown."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [names, ["---"] * len(names), *([str(row.get(n, "")) for n in names] for row in rows)]
+    print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
