@@ -56,7 +56,7 @@ def optimistix_steps(problem: Problem, sizes: tuple[int, ...]) -> dict[str, Any]
 
         return optimistix.least_squares(residuals, solver, params, max_steps=STEPS, throw=False).value
 
-    arguments = jax.device_put((init_params(jax.random.key(0), sizes), problem["x"], problem["y"]))
+    arguments = jax.device_put((init_params(0, sizes), problem["x"], problem["y"]))
     return time_steps(lambda: jax.block_until_ready(solve(*arguments)), STEPS)
 
 

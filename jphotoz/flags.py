@@ -1,9 +1,10 @@
 """The bits of the `flag` column."""
 
-from enum import IntFlag
+from enum import IntEnum
 
 
-class Flag(IntFlag):
+# Not an IntFlag, which pandas takes for a list and refuses in `table["flag"] & Flag.UNDETECTED`.
+class Flag(IntEnum):
     """Reasons to treat a row's result with care. 0 means that all is well."""
 
     NO_PHOTOMETRY = 1

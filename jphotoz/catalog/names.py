@@ -111,7 +111,9 @@ def redshift_rank(name: str) -> int | None:
 
 
 def is_identifier(name: str) -> bool:
-    """>>> [is_identifier(name) for name in ("objID", "source_id", "Sp-ID", "centroid")]
+    """Whether `name` is that of an identifier.
+
+    >>> [is_identifier(name) for name in ("objID", "source_id", "Sp-ID", "centroid")]
     [True, True, True, False]
     """
     return _IDENTIFIER.fullmatch(name.lower()) is not None

@@ -1,7 +1,6 @@
 """Training many networks at once, and choosing among them."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Literal, NamedTuple
 
 import jax
@@ -35,13 +34,12 @@ class Ensemble(NamedTuple):
     history: NDArray  # (members, epochs, 2): train and validation errors, NaN after the stop
 
 
-@partial(jax.jit, static_argnames=("sizes", "members", "dtype"))
 def init_ensemble(
-    seed: int, sizes: tuple[int, ...], members: int, dtype: DTypeLike = np.float32
+    seed: int, sizes: Sequence[int], members: int, dtype: DTypeLike = np.float32
 ) -> Params:
     """Independent random networks, stacked along a first axis."""
-    keys = jax.random.split(jax.random.key(seed), members)
-    return jax.vmap(lambda key: init_params(key, sizes, dtype))(keys)
+    networks = [init_params((seed, member), sizes, dtype) for member in range(members)]
+    return jax.tree.map(lambda *leaves: jax.device_put(np.stack(leaves)), *networks)
 
 
 @jax.jit

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
@@ -33,19 +34,20 @@ def count_params(sizes: Sequence[int]) -> int:
     return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
 
 
-def init_params(key: Array, sizes: Sequence[int], dtype: DTypeLike = jnp.float32) -> Params:
+def init_params(
+    seed: int | Sequence[int], sizes: Sequence[int], dtype: DTypeLike = np.float32
+) -> Params:
     """Random parameters for standardised inputs; `sizes` runs from the inputs to the output.
 
     Weights have variance 1 / inputs, so no unit starts saturated. Biases are random too,
     because a tanh network without them is an odd function.
     """
-    # One draw for all layers: each call of the generator is slow to compile.
-    draws = jax.random.normal(key, (count_params(sizes),), dtype)
+    # NumPy's generator needs no compiling, and gives the same start on every device.
+    random = np.random.default_rng(seed)
     layers = []
     for inputs, outputs in pairwise(sizes):
-        block, draws = jnp.split(draws, [outputs * (inputs + 1)])
-        block = block.reshape(outputs, inputs + 1) / inputs**0.5
-        layers.append(Layer(block[:, :-1], block[:, -1]))
+        block = random.normal(0, inputs**-0.5, (outputs, inputs + 1)).astype(dtype)
+        layers.append(Layer(*jax.device_put((block[:, :-1], block[:, -1]))))
     return tuple(layers)
 
 
@@ -69,7 +71,7 @@ def forward(params: Params, columns: Array) -> Array:
 def apply(params: Params, x: ArrayLike) -> Array:
     """The output (rows,) for `x` (rows, inputs).
 
-    >>> params = init_params(jax.random.key(0), (3, 8, 1))
+    >>> params = init_params(0, (3, 8, 1))
     >>> apply(params, jnp.zeros((5, 3))).shape
     (5,)
     """

@@ -24,7 +24,13 @@ def workers() -> Iterator[ThreadPoolExecutor]:
     XLA splits small matrix products between cores poorly, so a call per core is about twice as
     fast. BLAS is held to one thread meanwhile, because its idle threads spin.
     """
-    pool = ThreadPoolExecutor(worker_count())
+    x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def inherit_settings() -> None:  # JAX keeps those of a `with` block per thread
+        jax.enable_x64(x64).__enter__()
+        jax.default_device(device).__enter__()
+
+    pool = ThreadPoolExecutor(worker_count(), initializer=inherit_settings)
     with threadpool_limits(1, user_api="blas"):
         try:
             yield pool

@@ -1,6 +1,7 @@
 """HDF5: a group of equally long arrays, as RAIL writes, or one array of records."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -38,11 +39,24 @@ def read(path: Path) -> Catalog:
 
 def write(path: Path, tables: Iterable[pa.Table], metadata: Mapping[str, str]) -> None:
     """One array per column. A blank integer takes the value in the array's `null` attribute."""
-    with h5py.File(path, "w", track_order=True) as file:
-        file.attrs.update(metadata)
+    with create(path, metadata) as file:
         for table in tables:
             for name in table.column_names:
                 append(file, name.replace("/", "_"), to_numpy(table[name]))
+
+
+@contextmanager
+def create(path: Path, metadata: Mapping[str, str]) -> Iterator[h5py.File]:
+    # With a chunk cache, a full disk is noticed only in a destructor, which cannot raise.
+    file = h5py.File(path, "w", track_order=True, rdcc_nbytes=0)
+    try:
+        file.attrs.update(metadata)
+        yield file
+    finally:
+        try:
+            file.close()
+        except RuntimeError as error:
+            raise OSError("the disk refused the data; it may be full") from error
 
 
 def append(group: h5py.Group, name: str, values: np.ndarray) -> None:

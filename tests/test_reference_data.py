@@ -1,0 +1,63 @@
+"""Real catalogues, found through JPHOTOZ_REFERENCE_DATA."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jphotoz
+from jphotoz.catalog.tables import open_catalog
+from jphotoz.models.redshift import redshift_examples
+
+
+def test_defaults_beat_the_best_peer_on_sdss(reference):
+    peers = pd.read_csv(reference / "peer_scores.csv").query("~method.str.startswith('trial')")
+    ratios = []
+    for name in ("sdss_vagc", "sdss_annz", "sdss_39k"):
+        model = jphotoz.fit(reference / f"bench/{name}.train.parquet")
+        scores = jphotoz.evaluate(model, reference / f"bench/{name}.test.parquet")
+        assert 0.65 < scores["coverage_68"] < 0.71
+        ratios.append([scores[k] / peers[k][peers["set"] == name].min() for k in ("rms", "sigma_mad")])
+    assert (np.mean(ratios, axis=0) < [0.995, 0.99]).all()
+    assert np.max(ratios) < 1.02  # the benchmark's 1.5%, and room for another CPU's rounding
+
+
+@pytest.mark.parametrize(
+    ("name", "redshift", "rows", "first_columns", "columns"),
+    [
+        ("sdss_all_paper_columns.fits", "Z", 237, "MODELFLUX[0] EXTINCTION[0]", 25),
+        ("rail_dc2.hdf5", "redshift", 10_225, "mag_u_lsst mag_g_lsst mag_r_lsst", 12),
+        ("casjobs_z_is_redshift.csv", "z", 787, "modelMag_u", 10),
+        ("skyserver_resaved.csv", "redshift", 1399, "u g r i z", 5),
+        ("zeros_for_missing.csv", "redshift", 994, "mag_u", 7),
+        ("sdss_narrow_redshift.csv", "z", 1000, "modelMag_u", 5),
+        ("skyserver_mixed_classes.csv", "redshift", 1106, "u g r i z", 5),
+        ("vizier_pipes.tsv", "zsp", 268, "umag gmag", 10),
+        ("eazy_fluxes.cat", "z_spec", 114, "f_f300w f_f450w", 14),
+    ],
+)
+def test_files_as_users_have_them(reference, name, redshift, rows, first_columns, columns):
+    found, examples = redshift_examples(open_catalog(reference / "wild" / name), None)
+    assert (found, len(examples.target), len(examples.raw)) == (redshift, rows, columns)
+    assert " ".join(examples.raw).startswith(first_columns)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("zcosmos_sentinels.csv", "--redshift COLUMN and --inputs"),
+        ("annz_no_header.dat", "no header.*--redshift col11"),
+        ("casjobs_no_redshift.csv", "no redshift"),
+        ("not_galaxies.vot", "Its columns: .*Pdot"),
+    ],
+)
+def test_files_that_need_help(reference, name, message):
+    with pytest.raises(jphotoz.InputError, match=message):
+        jphotoz.fit(reference / "wild" / name)
+
+
+def test_unusual_names_train_once_they_are_given(reference):
+    path = reference / "wild/zcosmos_sentinels.csv"
+    inputs = [f"{band}_photzi25" for band in "ubvgrizjk"]
+    model = jphotoz.fit(path, redshift="zpec", inputs=inputs, members=5, hidden=(8,))
+    assert model.training["gaps"].keys() >= {"blank or NaN", "-99.9"}
+    assert jphotoz.evaluate(model, path)["sigma_mad"] < 0.04
