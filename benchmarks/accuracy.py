@@ -33,7 +33,9 @@ def main() -> None:
         scores = jphotoz.evaluate(model, test)
         row = {"Set": f"{name} (simulated)" if name == "dc2" else name}
         for key, digits in {"rms": 5, "sigma_mad": 5, "cde_loss": 2}.items():
-            row[key] = f"{scores[key]:.{digits}f} ({(scores[key] - best[key]) / abs(best[key]):+.1%})"
+            row[key] = (
+                f"{scores[key]:.{digits}f} ({(scores[key] - best[key]) / abs(best[key]):+.1%})"
+            )
         row |= {"coverage_68": f"{scores['coverage_68']:.1%}", "pit_ks": f"{scores['pit_ks']:.3f}"}
         rows.append({**row, "Training s": f"{seconds:.1f}"})
     print_table("Test scores, and their change from the best peer's (lower is better):", rows)

@@ -76,7 +76,9 @@ def compare_training(folder: Path, problem: Path, network: str, chunk: int) -> d
         "First run s": f"{cold.seconds:.1f}",
         "Later runs s": f"{warm.seconds:.1f}",
         "Peer s": f"{bound}{peer['seconds']:.1f}",
-        "Peer within 0.5%, s": f"{peer['nearly_seconds']:.1f}" if peer["nearly_seconds"] else "never",
+        "Peer within 0.5%, s": f"{peer['nearly_seconds']:.1f}"
+        if peer["nearly_seconds"]
+        else "never",
         "Ratio, first": f"{bound}{peer['seconds'] / cold.seconds:.1f}x",
         "Ratio, later": f"{bound}{peer['seconds'] / warm.seconds:.1f}x",
         "Peak MB": f"{cold.peak_mb:.0f}",

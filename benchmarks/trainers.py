@@ -54,7 +54,9 @@ def optimistix_steps(problem: Problem, sizes: tuple[int, ...]) -> dict[str, Any]
         def residuals(params: Any, _: None) -> jax.Array:
             return apply(params, x) - y
 
-        return optimistix.least_squares(residuals, solver, params, max_steps=STEPS, throw=False).value
+        return optimistix.least_squares(
+            residuals, solver, params, max_steps=STEPS, throw=False
+        ).value
 
     arguments = jax.device_put((init_params(0, sizes), problem["x"], problem["y"]))
     return time_steps(lambda: jax.block_until_ready(solve(*arguments)), STEPS)
@@ -85,7 +87,9 @@ def torch_steps(problem: Problem, sizes: tuple[int, ...]) -> dict[str, Any]:
         for _ in range(STEPS):
             float(trainer.training_step(data["x"], data["y"])[1])  # waits for a GPU
 
-    times = [{**time_steps(lambda c=chunk: train(c), STEPS), "chunk": chunk} for chunk in PEER_CHUNKS]
+    times = [
+        {**time_steps(lambda c=chunk: train(c), STEPS), "chunk": chunk} for chunk in PEER_CHUNKS
+    ]
     best = min(times, key=lambda result: result["step_ms"])
     return {**best, "compile_s": 0.0, "device": str(data["x"].device)}
 

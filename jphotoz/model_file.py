@@ -33,7 +33,9 @@ def decode(data: bytes, name: str) -> tuple[dict[str, Any], dict[str, NDArray]]:
         newer = content["format_version"] > FORMAT_VERSION
         intact = content.pop("checksum") == _checksum(content, arrays)
     except Exception as error:  # safetensors and json raise many kinds for a foreign file
-        raise InputError(f"{name} is not a jphotoz model, or it is damaged or cut short.") from error
+        raise InputError(
+            f"{name} is not a jphotoz model, or it is damaged or cut short."
+        ) from error
     if newer:
         raise InputError(f"{name} was saved by a newer jphotoz. Upgrade jphotoz to open it.")
     if not intact:

@@ -13,7 +13,7 @@ SUFFIXES = ["csv", "tsv", "csv.gz", "parquet", "fits", "fits.gz", "hdf5", "ecsv"
 IDENTIFIERS = {
     "objID": pa.array([1237648675603808635, None, -7], pa.int64()),
     "spec_id": pa.array([2**64 - 2, 0, None], pa.uint64()),
-    "name": pa.array(["007", "NGC 1, \"the\" first", "a rather longer name than the others"]),
+    "name": pa.array(["007", 'NGC 1, "the" first', "a rather longer name than the others"]),
 }
 
 
@@ -45,7 +45,9 @@ def test_no_rows_give_an_empty_table(model, unseen, tmp_path, suffix):
 
 def test_astropy_reads_our_fits_and_we_read_its(tmp_path):
     vectors = np.arange(15.0).reshape(3, 5)
-    theirs = Table({"n": MaskedColumn([1, 2, 3], mask=[0, 1, 0]), "flux": vectors, "ok": [True, False, True]})
+    theirs = Table(
+        {"n": MaskedColumn([1, 2, 3], mask=[0, 1, 0]), "flux": vectors, "ok": [True, False, True]}
+    )
     theirs["big"] = np.array([2**64 - 2, 0, 2**63], np.uint64)
     theirs.write(tmp_path / "theirs.fits")
     catalog = open_catalog(tmp_path / "theirs.fits")
@@ -53,7 +55,9 @@ def test_astropy_reads_our_fits_and_we_read_its(tmp_path):
 
     write_tables(tmp_path / "ours.fits", [catalog.read(catalog.names).table], {"note": "x" * 90})
     ours = Table.read(tmp_path / "ours.fits")
-    assert {n: ours[n].tolist() for n in ours.colnames} == {n: theirs[n].tolist() for n in catalog.names}
+    assert {n: ours[n].tolist() for n in ours.colnames} == {
+        n: theirs[n].tolist() for n in catalog.names
+    }
     assert ours.meta["NOTE"] == "x" * 90
 
 

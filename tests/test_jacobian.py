@@ -12,7 +12,9 @@ gauss_newton_matrix = jax.jit(levenberg.gauss_newton_matrix)
 def whole_jacobian(params, x):
     """The oracle: one tangent for every weight."""
     tree = jax.jit(jax.jacfwd(apply))(params, x)
-    return np.hstack([np.reshape(leaf, (len(x), -1)) for leaf in jax.tree.leaves(tree)], dtype=float)
+    return np.hstack(
+        [np.reshape(leaf, (len(x), -1)) for leaf in jax.tree.leaves(tree)], dtype=float
+    )
 
 
 def problem(sizes, dtype, rows=300):
@@ -48,7 +50,9 @@ def test_sampled_robust_matrix_uses_its_own_training_rows(dtype):
     rows = pack_rows(x, y, weights, validation, chunk_rows=64)
     matrix = gauss_newton_matrix(params, rows, Objective(losses.robust, 0.5), 4, 2)
 
-    sampled = (np.arange(len(x)) >= 256) | (np.arange(len(x)) < 64)  # the last chunk, then the first
+    sampled = (np.arange(len(x)) >= 256) | (
+        np.arange(len(x)) < 64
+    )  # the last chunk, then the first
     weights = weights * (sampled & ~validation)
     damped = weights / np.sqrt(1 + ((np.asarray(apply(params, x)) - y) / 0.5) ** 2)
     jacobian = whole_jacobian(params, x)

@@ -45,7 +45,9 @@ def test_weighted_decayed_fit_matches_scipy(dtype):
     flat, _ = minimise(start, pack_rows(x, y, weights), Objective(decay=1e-5))
     tolerance = {"float32": 1e-3, "float64": 1e-7}[dtype]
     assert np.sum(residuals(flat) ** 2) / 2 == pytest.approx(expected.cost, rel=tolerance)
-    np.testing.assert_allclose(network(flat, x), network(expected.x, x), atol=max(3 * tolerance, 1e-5))
+    np.testing.assert_allclose(
+        network(flat, x), network(expected.x, x), atol=max(3 * tolerance, 1e-5)
+    )
 
 
 def test_robust_fit_matches_scipy(dtype):

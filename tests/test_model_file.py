@@ -21,7 +21,9 @@ SAVED = Path(__file__).with_name("saved_models")
 def test_a_model_comes_back_whole(model, model_path, unseen):
     for loaded in (jphotoz.load(model_path), pickle.loads(pickle.dumps(model))):
         assert jphotoz.info(loaded) == jphotoz.info(model)
-        pd.testing.assert_frame_equal(jphotoz.predict(loaded, unseen), jphotoz.predict(model, unseen))
+        pd.testing.assert_frame_equal(
+            jphotoz.predict(loaded, unseen), jphotoz.predict(model, unseen)
+        )
     assert model.hash == hashlib.sha256(model_path.read_bytes()).hexdigest()
     assert "method.centre.0.weights" in safetensors.numpy.load_file(model_path)
 

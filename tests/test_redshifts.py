@@ -46,7 +46,9 @@ def test_a_row_does_not_depend_on_the_others(model, unseen):
     table.loc[::13, "modelMag_z"] = 1e-300
     whole = jphotoz.predict(model, table)
     for part in (table[::-1], table[77:78], table[5::31]):
-        pd.testing.assert_frame_equal(jphotoz.predict(model, part), whole.loc[part.index], atol=1e-6)
+        pd.testing.assert_frame_equal(
+            jphotoz.predict(model, part), whole.loc[part.index], atol=1e-6
+        )
 
 
 def test_flags(model, unseen):

@@ -16,7 +16,9 @@ def test_defaults_beat_the_best_peer_on_sdss(reference):
         model = jphotoz.fit(reference / f"bench/{name}.train.parquet")
         scores = jphotoz.evaluate(model, reference / f"bench/{name}.test.parquet")
         assert 0.65 < scores["coverage_68"] < 0.71
-        ratios.append([scores[k] / peers[k][peers["set"] == name].min() for k in ("rms", "sigma_mad")])
+        ratios.append(
+            [scores[k] / peers[k][peers["set"] == name].min() for k in ("rms", "sigma_mad")]
+        )
     assert (np.mean(ratios, axis=0) < [0.995, 0.99]).all()
     assert np.max(ratios) < 1.02  # the benchmark's 1.5%, and room for another CPU's rounding
 

@@ -33,7 +33,9 @@ def run_demo(
     figures = {
         "redshifts.png": plots.redshift_plot(z_true, z_phot, title),
         "residuals.png": plots.residual_plot(z_true, z_phot, z_err, title),
-        "learning_curves.png": plots.learning_plot(learning_curves(model), "The committee's members"),
+        "learning_curves.png": plots.learning_plot(
+            learning_curves(model), "The committee's members"
+        ),
     }
     for name, figure in figures.items():
         save_figure(figure, folder / name)

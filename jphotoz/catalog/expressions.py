@@ -148,7 +148,7 @@ class _Parser:
     def call(self, name: str, depth: int) -> None:
         if name.lower() not in FUNCTIONS:
             raise InputError(
-                f"The input '{self.text}' calls '{name}'. The functions are {listing([*FUNCTIONS])}."
+                f"The input '{self.text}' calls '{name}'. Use one of {listing([*FUNCTIONS])}."
             )
         function, most = FUNCTIONS[name.lower()]
         count = 0

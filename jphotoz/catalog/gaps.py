@@ -56,7 +56,7 @@ def plain_values(values: NDArray) -> NDArray:
 def looks_like_magnitudes(values: NDArray) -> bool:
     """Whether a column's measurements are mostly apparent magnitudes, whatever its name."""
     plain = plain_values(values)
-    return plain.size > 0 and np.mean((plain > 5) & (plain < FAINTEST_MAGNITUDE)) > 0.9
+    return bool(np.sum((plain > 5) & (plain < FAINTEST_MAGNITUDE)) > 0.9 * plain.size)
 
 
 def fit_rules(
@@ -72,7 +72,9 @@ def fit_rules(
         lowest = -98.0 if kinds[name] == Kind.FLUX else min(0.0, 2 * low)
         highest = max(0.0, 2 * high) if kinds[name] == Kind.OTHER else 1e29
         error = _error_of(name, kinds, meanings)
-        rules.append(Rule(name, kinds[name], error, float(lowest), float(highest), np.nan, (0, 0, 0)))
+        rules.append(
+            Rule(name, kinds[name], error, float(lowest), float(highest), np.nan, (0, 0, 0))
+        )
     measured = clean(rules, raw).values
     return tuple(_with_statistics(rule, measured[rule.name]) for rule in rules)
 
@@ -80,7 +82,9 @@ def fit_rules(
 def clean(rules: Sequence[Rule], raw: Mapping[str, NDArray]) -> Measurements:
     """Replace the gaps in `raw`, before any arithmetic is done on it."""
     by_name = {rule.name: rule for rule in rules}
-    values = {rule.name: _blank(raw[rule.name], _unobserved(rule, raw[rule.name])) for rule in rules}
+    values = {
+        rule.name: _blank(raw[rule.name], _unobserved(rule, raw[rule.name])) for rule in rules
+    }
     undetected = {}
     for rule in rules:
         if rule.kind not in BRIGHTNESS_KINDS:

@@ -67,7 +67,7 @@ class Inputs(NamedTuple):
         for index, rule in enumerate(self.measured):
             unobserved[index] = np.isnan(columns[rule.name])
             undetected[index] = faint.get(rule.name, False)
-        usable = finite.any(axis=0)
+        usable = np.asarray(finite.any(axis=0))
         if bands := [i for i, rule in enumerate(self.measured) if rule.kind in BRIGHTNESS_KINDS]:
             usable &= ~(unobserved | undetected)[bands].all(axis=0)
         return Features(values, unobserved, undetected, usable)
@@ -77,7 +77,7 @@ def choose_inputs(catalog: Catalog, spec: InputSpec, exclude: tuple[str, ...] = 
     """The expressions that `spec` stands for. Empty only if None finds no photometry."""
     if spec is None:
         return default_inputs(find_photometry(catalog, exclude))
-    expressions = []
+    expressions: list[str] = []
     items = split_inputs(spec) if isinstance(spec, str) else list(spec)
     if not 0 < len(items) <= MAX_INPUTS:
         raise InputError(f"Give from 1 to {MAX_INPUTS} inputs, not {len(items):,}.")

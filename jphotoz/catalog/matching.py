@@ -30,11 +30,13 @@ def match_columns(inputs: Inputs, catalog: Catalog) -> dict[str, str]:
     `zmag` for `modelMag_u` to `modelMag_z`, if just one family fits.
     """
     matches = {name: name for name in inputs.columns}
-    wanted = defaultdict(dict)
+    wanted: dict[tuple[Kind, str, str], dict[str, str]] = defaultdict(dict)
     for rule in inputs.rules:
         if known := meaning(rule.name):
             wanted[known.kind, known.system, known.family][known.band] = rule.name
-    absent = {key: bands for key, bands in wanted.items() if not all(map(catalog.has, bands.values()))}
+    absent = {
+        key: bands for key, bands in wanted.items() if not all(map(catalog.has, bands.values()))
+    }
     families = find_photometry(catalog).families if absent else []
     for (kind, system, _), bands in absent.items():
         fitting = [f for f in families if f.kind == kind and f.columns.keys() >= bands.keys()]
@@ -78,7 +80,9 @@ def check_quantities(inputs: Inputs, catalog: Catalog, matches: dict[str, str]) 
     for blue, red in pairwise(rule for rule in inputs.rules if rule.kind == Kind.MAGNITUDE):
         if meaning(blue.name) and meaning(red.name):
             both = [np.isin(raw[rule.name], plain_values(raw[rule.name])) for rule in (blue, red)]
-            colour = (raw[blue.name] - np.where(both[0] & both[1], raw[red.name], np.nan))[both[0] & both[1]]
+            colour = (raw[blue.name] - np.where(both[0] & both[1], raw[red.name], np.nan))[
+                both[0] & both[1]
+            ]
             offset = np.abs(colour - (blue.typical[1] - red.typical[1]))
             if colour.size >= MIN_ROWS_TO_JUDGE and np.median(offset) > COLOUR_MARGIN:
                 raise refuse(red)

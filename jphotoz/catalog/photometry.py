@@ -68,7 +68,7 @@ class Photometry(NamedTuple):
 
 def meanings_in(catalog: Catalog) -> dict[str, Meaning]:
     """What the names of the catalogue's scalars say."""
-    lengths = {name: length for name, length in catalog.columns}
+    lengths = dict(catalog.columns)
     found = {}
     for name in catalog.scalars:
         vector = name.rpartition("[")[0]
@@ -113,7 +113,9 @@ def default_inputs(photometry: Photometry) -> list[str]:
         if family.kind in BRIGHTNESS_KINDS and not magnitudes.keys() & family.columns.keys():
             magnitudes |= photometry.magnitudes(family, deredden=family.system != "dered")
             if own := photometry.errors(family):
-                errors |= {band: own.columns[band] for band in family.columns if band in own.columns}
+                errors |= {
+                    band: own.columns[band] for band in family.columns if band in own.columns
+                }
     if len(magnitudes) < 2:
         return []
     bands = sorted(magnitudes, key=wavelength)

@@ -57,7 +57,9 @@ def _holds_redshifts(catalog: Catalog, name: str, sample: Chunk) -> bool:
         return True
     values = sample.numbers(name, strict=False)
     plain = plain_values(values)
-    if looks_like_magnitudes(values) or (plain.size and not 0 <= np.median(plain[plain != -1].tolist() or 0) < 7):
+    if looks_like_magnitudes(values) or (
+        plain.size and not 0 <= np.median(plain[plain != -1].tolist() or 0) < 7
+    ):
         return False
     # Beside bare r and i that are not magnitudes, z may be a flux like them.
     if name.lower() == "z" and catalog.has("r") and catalog.has("i"):

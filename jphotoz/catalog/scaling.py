@@ -52,7 +52,7 @@ def fit_scaling(features: Features, components: int | None = None) -> Scaling:
     values = features.values[:, :: -(-features.values.shape[1] // _FIT_ROWS)]
     known = [row[~np.isnan(row)] if not np.isnan(row).all() else np.zeros(1) for row in values]
     low, centre, high = np.transpose([np.percentile(row, [16, 50, 84]) for row in known])
-    spread = np.where(high > low, (high - low) / 2, [np.std(row) or 1.0 for row in known])
+    spread = np.where(high > low, (high - low) / 2, [float(np.std(row)) or 1.0 for row in known])
 
     scaled = _soften(values, centre, spread)
     filled = np.nan_to_num(scaled)

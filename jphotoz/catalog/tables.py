@@ -40,7 +40,9 @@ def open_catalog(table: TableLike) -> Catalog:
                     raise InputError(f"Cannot read {path}: it is a pipe. Save it to a file first.")
             with pa.input_stream(path) as stream:
                 start = stream.read(16)
-            signed = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), "")
+            signed = next(
+                (kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), ""
+            )
             catalog = _module(signed or format_of(path) or "text").read(path)
     else:
         with reading("the table"):

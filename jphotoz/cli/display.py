@@ -45,7 +45,10 @@ def show(record: Mapping[str, Any], as_json: bool = False) -> None:
             name, value = "data", "SIMULATED" if value else None
         if value not in (None, {}, []):
             label = f"{name:<{_LABEL_WIDTH - 1}} "
-            indents = {"initial_indent": label, "subsequent_indent": " " * _LABEL_WIDTH}
+            indents: dict[str, Any] = {
+                "initial_indent": label,
+                "subsequent_indent": " " * _LABEL_WIDTH,
+            }
             print(textwrap.fill(_text(value), 100, break_on_hyphens=False, **indents))
 
 

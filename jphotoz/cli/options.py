@@ -35,7 +35,9 @@ Rename = Annotated[
 ]
 IgnoreUnits = Annotated[
     bool,
-    Option("--ignore-units", help="Go on even if a column cannot be what the model was trained on."),
+    Option(
+        "--ignore-units", help="Go on even if a column cannot be what the model was trained on."
+    ),
 ]
 
 

@@ -17,7 +17,9 @@ def template_fluxes(redshifts: NDArray, filters: Sequence[str] = SDSS_FILTERS) -
 
     Each template has a flux of 1 in SDSS's r at rest, so -2.5 log10 of these is a K-correction.
     """
-    spectra = fits.getdata(kcorrect_file("templates/kcorrect-default-v4.fits"), "FLUX", memmap=False)
+    spectra = fits.getdata(
+        kcorrect_file("templates/kcorrect-default-v4.fits"), "FLUX", memmap=False
+    )
     wavelength, flux = spectra["wave"][0].astype(float), spectra["flux"][0].astype(float)
     flux = flux.reshape(-1, len(wavelength))
 

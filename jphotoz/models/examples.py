@@ -39,8 +39,9 @@ class Examples(NamedTuple):
     def take(self, rows: NDArray) -> "Examples":
         """A copy with the numbered `rows` alone."""
         raw = {name: values[rows] for name, values in self.raw.items()}
-        parts = (array[rows] for array in (self.target, self.weights, self.groups))
-        return Examples(self.inputs, raw, *parts, self.record)
+        return self._replace(
+            raw=raw, target=self.target[rows], weights=self.weights[rows], groups=self.groups[rows]
+        )
 
     def with_blanked_copies(self, share: float, seed: int) -> tuple["Examples", NDArray]:
         """These rows, then copies of a `share` of them that lack bands; and each one's original.
@@ -80,7 +81,7 @@ def gather(
     unfit: Mapping[str, NDArray],
     weights: str | None,
 ) -> Examples:
-    """The `rows` left once those in `unfit`, and those without photometry or weight, are dropped."""
+    """The `rows` left after dropping those in `unfit`, or without photometry or weight."""
     catalog = rows.catalog
     raw = {name: rows.numbers(name) for name in columns_used(expressions)}
     row_weights = read_weights(rows, weights)
@@ -118,10 +119,12 @@ def gather(
         "dropped": dropped,
         "gaps": dict(gaps),
         "simulated": catalog.has(SIMULATED),
-        "data_hash": hashlib.sha256(row_hashes([*raw.values(), target[keep]])).hexdigest(),
+        "data_hash": hashlib.sha256(row_hashes([*raw.values(), target[keep]]).data).hexdigest(),
         "jphotoz": __version__,
     }
-    return Examples(inputs, raw, target[keep], row_weights[keep] / row_weights[keep].mean(), groups, record)
+    return Examples(
+        inputs, raw, target[keep], row_weights[keep] / row_weights[keep].mean(), groups, record
+    )
 
 
 def read_weights(rows: Chunk, name: str | None) -> NDArray:

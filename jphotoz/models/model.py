@@ -40,7 +40,7 @@ class Model:
             array.setflags(write=False)
 
     def __repr__(self) -> str:
-        return f"<jphotoz {self.method} model of {self.target}, from {len(self.inputs.expressions)} inputs>"
+        return f"<jphotoz {self.method} model of {self.target}, {self.hash:.12}>"
 
     @cached_property
     def hash(self) -> str:

@@ -122,7 +122,9 @@ def redshift_examples(
     unfit = unfit_rows(rows, redshift, classes, min_redshift)
     examples = gather(rows, expressions, z, unfit, weights)
     if np.ptp(examples.target) == 0:
-        raise InputError(f"{catalog.name}: every '{redshift}' is the same, so there is nothing to learn.")
+        raise InputError(
+            f"{catalog.name}: every '{redshift}' is the same, so there is nothing to learn."
+        )
     if examples.groups.max() + 1 < MIN_ROWS:
         raise InputError(
             f"{catalog.name} has only {examples.groups.max() + 1} distinct objects. "

@@ -1,7 +1,7 @@
 """Errors for a committee's redshifts, learnt from rows that its members did not train on."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,17 @@ from numpy.typing import NDArray
 
 from jphotoz.catalog.twins import assign_folds
 from jphotoz.models.blocks import in_blocks, member_outputs
-from jphotoz.networks import Objective, Params, init_ensemble, losses, select_members, train_ensemble
+from jphotoz.networks import (
+    Objective,
+    Params,
+    init_ensemble,
+    losses,
+    select_members,
+    train_ensemble,
+)
 from jphotoz.stats.scores import quantile
+
+Values = TypeVar("Values", Array, NDArray)
 
 HIDDEN = 8
 MEMBERS = 4
@@ -28,14 +37,16 @@ class HeldOut(NamedTuple):
     groups: NDArray
 
 
-def context(x: Array | NDArray, lost: Array | NDArray, centre: Array | NDArray) -> Array:
+def context(x: Values, lost: Values, centre: Values) -> Values:
     """The width networks' inputs: the committee's inputs and output, and which bands are lost."""
     return x.__array_namespace__().concat([x, lost.astype(x.dtype), centre.astype(x.dtype)[None]])
 
 
 def relative_width(params: Params, context: Array) -> Array:
     """Each row's error as a multiple of the typical one."""
-    return jnp.exp(jnp.clip(2 * member_outputs(params, context).mean(axis=0), -_LOG_LIMIT, _LOG_LIMIT))
+    return jnp.exp(
+        jnp.clip(2 * member_outputs(params, context).mean(axis=0), -_LOG_LIMIT, _LOG_LIMIT)
+    )
 
 
 def fit_widths(rows: HeldOut, seed: int) -> tuple[Params, NDArray]:
@@ -76,7 +87,9 @@ def committee_gain(residual: NDArray, outputs: NDArray, held: NDArray, weights: 
     scatter = outputs[held.argmin(axis=0), np.arange(len(others))] - others
     scatter *= np.sqrt(trained / (trained - 1) * (1 / (members - trained) - 1 / members))
     plain, wider = (
-        quantile(np.abs(np.concatenate([residual + extra, residual - extra])), 0.68, np.tile(weights, 2))
+        quantile(
+            np.abs(np.concatenate([residual + extra, residual - extra])), 0.68, np.tile(weights, 2)
+        )
         for extra in (0, scatter)
     )
     return float(np.sqrt(np.clip(2 - (wider / max(plain, 1e-9)) ** 2, 0.5, 1)))

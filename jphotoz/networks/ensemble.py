@@ -92,12 +92,12 @@ def train_ensemble(
         raise ValueError(f"the networks take {sizes[0]} inputs, but x has shape {np.shape(x)}")
     chunk_rows = rows.chunks.target.shape[-1]
     sample = -(-CURVATURE_ROWS_PER_PARAMETER * count_params(sizes) // chunk_rows)
-    chunks = int(rows.count) if curvature == "exact" else min(sample, int(rows.count))
+    chunks = int(rows.used) if curvature == "exact" else min(sample, int(rows.used))
     schedule = Schedule(epochs, patience, tolerance, chunks)
     size = group_size(members, sizes, chunk_rows)
 
-    everyone: Member = jax.tree.map(np.array, _start_all(params))
-    history = []
+    everyone = jax.tree.map(np.array, _start_all(params))
+    history: list[NDArray] = []
 
     def run(numbers: NDArray) -> tuple[Member, NDArray]:
         padded = np.resize(numbers, size)  # one compiled shape serves a short last group too
@@ -135,7 +135,11 @@ def select_members(ensemble: Ensemble, rule: str = "mean") -> NDArray:
     The rule "mean" keeps all the others; "train" and "validation" keep the one whose error of
     that name is lowest.
     """
-    error = {"mean": 0.0, "train": ensemble.train_error, "validation": ensemble.validation_error}
+    error: dict[str, NDArray | float] = {
+        "mean": 0.0,
+        "train": ensemble.train_error,
+        "validation": ensemble.validation_error,
+    }
     sound = np.flatnonzero((ensemble.stop != Stop.FAILED) & np.isfinite(error[rule]))
     if not sound.size:
         raise FloatingPointError(f"no member has a finite error to select by '{rule}'")

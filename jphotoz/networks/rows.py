@@ -27,14 +27,14 @@ class Chunk(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Chunks stacked along a new axis, of which the first `count` hold data.
+    """Chunks stacked along a new axis, of which the first `used` hold data.
 
     Each kind of weight sums to 1, or to 0 where no row has it. For an ensemble the weights
     have a further, leading axis of members.
     """
 
     chunks: Chunk
-    count: Array
+    used: Array
 
 
 def pack_rows(
@@ -80,7 +80,7 @@ def sum_chunks(
     """The sum of the pytree `term` over `count` chunks (default all), cycling from `first`."""
 
     def add(offset: Array, total: Total) -> Total:
-        index = jax.lax.rem(first + offset, rows.count)
+        index = jax.lax.rem(first + offset, rows.used)
         chunk = jax.tree.map(
             lambda stack: jax.lax.dynamic_index_in_dim(stack, index, keepdims=False), rows.chunks
         )
@@ -89,4 +89,4 @@ def sum_chunks(
     jitted = jax.jit(term)  # traced once, for both its shapes and the loop
     one_chunk = jax.tree.map(lambda stack: stack[0], rows.chunks)
     zeros = jax.tree.map(jnp.zeros_like, jitted.eval_shape(one_chunk))
-    return jax.lax.fori_loop(np.int32(0), rows.count if count is None else count, add, zeros)
+    return jax.lax.fori_loop(np.int32(0), rows.used if count is None else count, add, zeros)

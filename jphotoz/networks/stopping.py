@@ -105,7 +105,7 @@ def run_round(
             train_weight=rows.chunks.train_weight.at[number].get(mode="clip"),
             validation_weight=rows.chunks.validation_weight.at[number].get(mode="clip"),
         )
-        return advance(member, Rows(own, rows.count), objective, schedule, epoch)
+        return advance(member, Rows(own, rows.used), objective, schedule, epoch)
 
     def next_epoch(carry: tuple[Array, Member, Array]) -> tuple[Array, Member, Array]:
         index, group, history = carry

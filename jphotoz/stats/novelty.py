@@ -23,7 +23,7 @@ class Novelty(NamedTuple):
     def is_unlike(self, scaled: NDArray) -> NDArray:
         """Whether each row of `scaled` (inputs, rows) lies outside every ball."""
         distances = _squared_distances(self.whitening @ scaled, self.centres)
-        return (distances > self.reach[:, None]).all(axis=0)
+        return np.all(distances > self.reach[:, None], axis=0)
 
 
 def fit_novelty(scaled: NDArray, seed: int) -> Novelty:

@@ -10,7 +10,9 @@ def quantile(values: NDArray, levels: ArrayLike, weights: NDArray | None = None)
     """Quantiles, weighted if `weights` is given."""
     if weights is None:
         return np.asarray(np.quantile(values, np.asarray(levels)))
-    return np.asarray(np.quantile(values, np.asarray(levels), weights=weights, method="inverted_cdf"))
+    return np.asarray(
+        np.quantile(values, np.asarray(levels), weights=weights, method="inverted_cdf")
+    )
 
 
 def point_scores(
@@ -56,7 +58,7 @@ def density_terms(pdf: NDArray, grid: NDArray, z_true: NDArray) -> tuple[NDArray
 def density_scores(
     cde_terms: NDArray, pit: NDArray, weights: NDArray | None = None
 ) -> dict[str, float]:
-    """The CDE loss, the PIT's Kolmogorov-Smirnov distance from uniform, and its share of extremes."""
+    """The CDE loss, the PIT's Kolmogorov-Smirnov distance from uniform, and its extremes."""
     order = np.argsort(pit)
     shares = np.ones(len(pit)) if weights is None else weights[order]
     shares = shares / shares.sum()

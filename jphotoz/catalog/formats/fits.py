@@ -55,16 +55,16 @@ def write(path: Path, tables: Iterable[pa.Table], metadata: Mapping[str, str]) -
         for table in tables:
             lengths.append(len(table))
             for name in table.column_names:
-                values = to_numpy(table[name])
+                values: NDArray = to_numpy(table[name])
                 if values.dtype.kind in "iu" and np.ma.is_masked(values):
                     nullable.add(name)
-                    values = values.filled(_null(values.dtype))
+                    values = np.ma.filled(values, _null(values.dtype))
                 np.save(spool, np.ma.getdata(values))
                 kind = np.dtype((values.dtype, values.shape[1:]))
                 kinds[name] = max(kinds.get(name, kind), kind, key=lambda kind: kind.itemsize)
 
         header = _header(kinds, nullable, sum(lengths), metadata)
-        record = np.dtype([(name, kind) for name, kind in kinds.items()]).newbyteorder(">")
+        record = np.dtype(list(kinds.items())).newbyteorder(">")
         spool.seek(0)
         with pa.output_stream(path) as stream:
             stream.write((fits.PrimaryHDU().header.tostring() + header.tostring()).encode())

@@ -75,7 +75,7 @@ def append(group: h5py.Group, name: str, values: np.ndarray) -> None:
     array[start:] = np.ma.getdata(values)
 
 
-def _column(values: np.ndarray, null: object) -> pa.Array:
+def _column(values: np.ndarray, null: int | None) -> pa.Array:
     if values.dtype.kind == "O":
         return pa.array(values, pa.binary()).cast(pa.string())
     return to_arrow(values if null is None else np.ma.masked_equal(values, null))

@@ -78,7 +78,9 @@ def _fit(lines: list[str], separator: str, width: int) -> tuple[bool, float]:
     rows = [row for line in lines if len(row := split(line, separator)) == width]
     cells = [cell for row in rows for cell in row]
     # "1,5;2,5" cut at its commas leaves "5;2", and "1, 2" cut at its space leaves "1,".
-    stray = sum(not is_number(cell) and bool(re.search(r"[;|\t,]|\d +[-\d]", cell)) for cell in cells)
+    stray = sum(
+        not is_number(cell) and bool(re.search(r"[;|\t,]|\d +[-\d]", cell)) for cell in cells
+    )
     stray += sum(cell.endswith(",") for cell in cells)
     numeric = sum(map(is_number, cells))
     return width > 1, len(rows) + (numeric - stray) / width
@@ -133,7 +135,7 @@ def _sextractor_names(lines: list[str], width: int) -> list[str]:
     starts = {int(m[1]): m[2] for line in lines if (m := _SEXTRACTOR_COLUMN.match(line))}
     if min(starts, default=0) != 1 or max(starts) > width:
         return []
-    names = []
+    names: list[str] = []
     for (start, name), end in zip(starts.items(), [*list(starts)[1:], width + 1], strict=True):
         names += [name] if end == start + 1 else [f"{name}[{i}]" for i in range(end - start)]
     return names
