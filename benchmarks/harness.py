@@ -12,6 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jphotoz.text import markdown_table
+
 
 class Run(NamedTuple):
     seconds: float
@@ -60,6 +62,4 @@ def print_setting(*packages: str) -> str:
 
 def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:
     """Print `rows` as Markdown."""
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [names, ["---"] * len(names), *([str(row.get(n, "")) for n in names] for row in rows)]
-    print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+    print(f"\n{title}\n\n{markdown_table(rows)}", flush=True)

@@ -22,11 +22,11 @@ def write_problem(path: Path, train: pd.DataFrame, test: pd.DataFrame, preset: s
     from jphotoz.models.redshift import redshift_examples
 
     _, rows = redshift_examples(open_catalog(train), preset)
-    scaling = fit_scaling(rows.features())
+    scaling = fit_scaling(rows.features)
     unseen = rows.inputs.compute({name: test[name].to_numpy(float) for name in rows.raw})
     t = np.log1p(rows.target)
     arrays = {
-        "x": scaling.filled(rows.features()).T,
+        "x": scaling.filled(rows.features).T,
         "y": (t - t.mean()) / t.std(),
         "x_test": scaling.filled(unseen).T,
         "z_test": test["redshift"],

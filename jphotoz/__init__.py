@@ -1,4 +1,4 @@
-"""Photometric redshifts from survey catalogues.
+"""Photometric redshifts and star/galaxy classes from survey catalogues.
 
 The functions load on first use, so that importing the package does not import JAX.
 """
@@ -11,8 +11,10 @@ from jphotoz.flags import Flag
 from jphotoz.version import __version__
 
 if TYPE_CHECKING:
+    from jphotoz.analysis.report import write_report
     from jphotoz.datasets.sample import load_sample
     from jphotoz.datasets.simulation import simulate
+    from jphotoz.models.classification import fit_classifier, update_classifier
     from jphotoz.models.evaluation import evaluate
     from jphotoz.models.model import Model, info, load, save
     from jphotoz.models.prediction import predict, predict_to_file
@@ -22,6 +24,7 @@ _HOMES = {
     "Model": "models.model",
     "evaluate": "models.evaluation",
     "fit": "models.redshift",
+    "fit_classifier": "models.classification",
     "info": "models.model",
     "load": "models.model",
     "load_sample": "datasets.sample",
@@ -29,6 +32,8 @@ _HOMES = {
     "predict_to_file": "models.prediction",
     "save": "models.model",
     "simulate": "datasets.simulation",
+    "update_classifier": "models.classification",
+    "write_report": "analysis.report",
 }
 
 __all__ = [
@@ -38,6 +43,7 @@ __all__ = [
     "__version__",
     "evaluate",
     "fit",
+    "fit_classifier",
     "info",
     "load",
     "load_sample",
@@ -45,6 +51,8 @@ __all__ = [
     "predict_to_file",
     "save",
     "simulate",
+    "update_classifier",
+    "write_report",
 ]
 
 

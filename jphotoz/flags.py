@@ -11,6 +11,7 @@ class Flag(IntEnum):
     UNOBSERVED = 2
     UNDETECTED = 4
     UNLIKE_TRAINING = 8
+    MARGINAL = 16
 
 
 MEANINGS = {
@@ -18,4 +19,5 @@ MEANINGS = {
     Flag.UNOBSERVED: "an input is missing",
     Flag.UNDETECTED: "a band is too faint to detect",
     Flag.UNLIKE_TRAINING: "unlike the training objects",
+    Flag.MARGINAL: "a marginal class, with a confidence of 0.6 or less",
 }

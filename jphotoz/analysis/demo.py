@@ -10,10 +10,9 @@ from jphotoz.analysis import plots
 from jphotoz.analysis.figures import save_figure
 from jphotoz.datasets.sample import load_sample
 from jphotoz.files import PathLike, make_folder
-from jphotoz.models.evaluation import redshift_outcome, scores_of
+from jphotoz.models.evaluation import outcome_of, scores_of
 from jphotoz.models.model import learning_curves, save
 from jphotoz.models.redshift import fit
-from jphotoz.models.streaming import open_feed
 
 TEST_SHARE = 0.3
 
@@ -26,7 +25,7 @@ def run_demo(
     galaxies = load_sample(infrared=False)
     held_out = np.random.default_rng(0).permutation(len(galaxies)) < TEST_SHARE * len(galaxies)
     model = fit(galaxies[~held_out], progress=progress)
-    outcome = redshift_outcome(model, open_feed(model, galaxies[held_out], None, False))
+    outcome = outcome_of(model, galaxies[held_out])
 
     z_true, z_phot, z_err = (outcome.columns[name] for name in ("z_true", "z_phot", "z_err"))
     title = "Held-out SDSS galaxies (NYU-VAGC, from kcorrect)"

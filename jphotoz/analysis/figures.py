@@ -15,6 +15,11 @@ def new_figure(title: str, width: float = 6.0, height: float = 4.5) -> Figure:
     return figure
 
 
+def literal(text: str) -> str:
+    """A user's `text`, safe from being typeset as mathematics."""
+    return text.replace("$", r"\$")
+
+
 def save_figure(figure: Figure, path: PathLike) -> None:
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=DPI, format="png", metadata={"Software": None})

@@ -18,6 +18,7 @@ FAINTEST_MAGNITUDE = 40.0
 NOISE_MAGNITUDE_ERROR = 2.5 / np.log(10)  # the error of a flux equal to its noise
 ERROR_KINDS = (Kind.MAGNITUDE_ERROR, Kind.FLUX_ERROR, Kind.FLUX_IVAR)
 BRIGHTNESS_KINDS = (Kind.MAGNITUDE, Kind.FLUX)
+_JUDGED_ROWS = 10_000
 
 
 class Rule(NamedTuple):
@@ -48,9 +49,13 @@ def is_code(values: NDArray) -> NDArray:
     return found
 
 
+def plain_mask(values: NDArray) -> NDArray:
+    """Where `values` could not be a gap in any column."""
+    return np.isfinite(values) & (values != 0) & ~is_code(values)
+
+
 def plain_values(values: NDArray) -> NDArray:
-    """The values that could not be a gap in any column."""
-    return values[np.isfinite(values) & (values != 0) & ~is_code(values)]
+    return values[plain_mask(values)]
 
 
 def looks_like_magnitudes(values: NDArray) -> bool:
@@ -123,9 +128,10 @@ def count_gaps(raw: Mapping[str, NDArray], measured: Measurements) -> Counter[st
 
 
 def _kind(values: NDArray, meaning: Meaning | None) -> Kind:
+    values = values[:: 1 + len(values) // _JUDGED_ROWS]
     plain = plain_values(values)
     if meaning is None:
-        measured = looks_like_magnitudes(values) and bool(np.any(plain % 1))
+        measured = looks_like_magnitudes(values) and plain.mean() > 10 and np.any(plain % 1)
         return Kind.MAGNITUDE if measured else Kind.OTHER
     # Instrumental and absolute magnitudes may be negative.
     named_wrongly = meaning.kind == Kind.MAGNITUDE and not looks_like_magnitudes(values)
@@ -162,5 +168,6 @@ def _blank(values: NDArray, where: NDArray, stand_in: float = np.nan) -> NDArray
 
 def _with_statistics(rule: Rule, values: NDArray) -> Rule:
     known = values[~np.isnan(values)]
+    known = known[:: 1 + len(known) // _JUDGED_ROWS]
     low, middle, high, limit = np.percentile(known if known.size else 0, [5, 50, 95, 99]).tolist()
     return rule._replace(limit=limit, typical=(low, middle, high))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jphotoz.catalog import sextractor
 from jphotoz.catalog.expressions import MAX_INPUTS, parse, quote, split_inputs
 from jphotoz.catalog.gaps import BRIGHTNESS_KINDS, ERROR_KINDS, Rule, clean
 from jphotoz.catalog.names import Kind
@@ -26,6 +27,9 @@ class Features(NamedTuple):
     unobserved: NDArray  # (measured columns, rows)
     undetected: NDArray  # (measured columns, rows)
     usable: NDArray
+
+    def take(self, rows: NDArray) -> "Features":
+        return Features(*(array[..., rows] for array in self))
 
     @property
     def lost(self) -> NDArray:
@@ -87,6 +91,8 @@ def choose_inputs(catalog: Catalog, spec: InputSpec, exclude: tuple[str, ...] = 
             length = catalog.columns[position].length if "[" not in item else None
             elements = [item] if length is None else [f"{item}[{i}]" for i in range(length)]
             expressions += map(quote, elements)
+        elif item.lower() == "sextractor":
+            expressions += sextractor.INPUTS
         elif item.lower() in PRESETS:
             expressions += preset_inputs(PRESETS[item.lower()], find_photometry(catalog, exclude))
         else:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from jphotoz.catalog.gaps import Rule, plain_values
+from jphotoz.catalog.gaps import Rule, plain_mask, plain_values
 from jphotoz.catalog.inputs import Inputs
 from jphotoz.catalog.names import Kind, meaning
 from jphotoz.catalog.photometry import find_photometry
@@ -79,10 +79,8 @@ def check_quantities(inputs: Inputs, catalog: Catalog, matches: dict[str, str]) 
     # Fluxes can have the size of magnitudes, but their differences are nothing like colours.
     for blue, red in pairwise(rule for rule in inputs.rules if rule.kind == Kind.MAGNITUDE):
         if meaning(blue.name) and meaning(red.name):
-            both = [np.isin(raw[rule.name], plain_values(raw[rule.name])) for rule in (blue, red)]
-            colour = (raw[blue.name] - np.where(both[0] & both[1], raw[red.name], np.nan))[
-                both[0] & both[1]
-            ]
+            both = plain_mask(raw[blue.name]) & plain_mask(raw[red.name])
+            colour = raw[blue.name][both] - raw[red.name][both]
             offset = np.abs(colour - (blue.typical[1] - red.typical[1]))
             if colour.size >= MIN_ROWS_TO_JUDGE and np.median(offset) > COLOUR_MARGIN:
                 raise refuse(red)

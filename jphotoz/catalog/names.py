@@ -49,7 +49,9 @@ _BAND_PATTERNS = [
 _ERROR = re.compile(r"error|err|sigma|sig|unc|(?<![a-z0-9])[ed](?![a-z0-9])|^[ed](?=mag|flux)")
 _MAGNITUDE = re.compile(r"magnitude|mag|mpro|(?<![a-z0-9])m(?![a-z0-9])")
 _FLUX = re.compile(r"flux|(?<![a-z0-9])f(?![a-z0-9])")
-_SIZE = re.compile(r"(petro?r[59]0|petrorad|devrad|exprad|fluxradius|kronrad(ius)?|r[59]0|reff)")
+_SIZE = re.compile(
+    r"(petro?r[59]0|petrorad|devrad|exprad|fluxradius|kronrad(ius)?|r[59]0|reff|fwhmimage)"
+)
 # Spectra, rest-frame fits and bookkeeping: they leak the redshift or are not photometry.
 _NOT_PHOTOMETRY = re.compile(
     r"spec|syn|abs|rest|kcor|sky|calib|lim|true|flag|mask|snr|depth|zero|transm|lum|photoz|zphot"
@@ -82,6 +84,8 @@ def meaning(name: str, vector_length: int | None = None) -> Meaning | None:
         if vector_length != len(SDSS_BANDS):
             return None
         text = f"{element[1]}_{SDSS_BANDS[int(element[2])]}"
+    if _SIZE.fullmatch(squash(text)):  # measured in one band only, which the name leaves out
+        return Meaning(Kind.SIZE, "r", squash(text), text)
     found = next((hits for pattern in _BAND_PATTERNS if (hits := [*pattern.finditer(text)])), [])
     if len(found) != 1 or _NOT_PHOTOMETRY.search(text):  # two bands make a colour
         return None
@@ -135,7 +139,11 @@ def _quantity(rest: str) -> tuple[Kind | None, str]:
     rest, flux = _FLUX.subn("_", rest)
     rest, magnitude = _MAGNITUDE.subn("_", rest)
     system = squash(rest)
-    if not (flux or magnitude or system in _BARE_SYSTEMS) or (ivar and not flux):
+    if (
+        not (flux or magnitude or system in _BARE_SYSTEMS)
+        or (ivar and not flux)
+        or (flux and magnitude)
+    ):
         return None, system
     if flux:
         return Kind.FLUX_IVAR if ivar else Kind.FLUX_ERROR if error else Kind.FLUX, system

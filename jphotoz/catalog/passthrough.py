@@ -19,9 +19,7 @@ def kept_columns(catalog: Catalog, keep: Sequence[str]) -> list[str]:
         for name, length in catalog.columns
         if length is None and (is_identifier(name) or name.lower() == SIMULATED)
     ]
-    for name in keep:
-        position, element = catalog.locate(name, "which --keep names")
-        names.append(catalog.names[position] + ("" if element is None else f"[{element}]"))
+    names += [catalog.spelling(name, "which --keep names") for name in keep]
     return list(dict.fromkeys(names))
 
 

@@ -91,6 +91,8 @@ def find_photometry(catalog: Catalog, exclude: tuple[str, ...] = ()) -> Photomet
     for name, (kind, band, system, family) in meanings.items():
         values = sample.numbers(name, strict=False)
         plain = plain_values(values)
+        if not plain.size and sample.has_digits(name):
+            sample.numbers(name)  # such as '17.5 mag': refuse it rather than go on without a band
         if kind == Kind.MAGNITUDE and not looks_like_magnitudes(values):
             continue
         if plain.size >= max(1, MIN_MEASURED_SHARE * values.size):
@@ -127,6 +129,28 @@ def default_inputs(photometry: Photometry) -> list[str]:
         *(f"{magnitudes[blue]}-{magnitudes[red]}" for blue, red in pairwise(bands)),
         *(f"log10({quote(name)})" for name in logged),
     ]
+
+
+def star_galaxy_inputs(photometry: Photometry) -> list[str]:
+    """The default inputs, and in each band how much light a star's profile leaves out."""
+    inputs = default_inputs(photometry)
+    brightness = [family for family in photometry.families if family.kind in BRIGHTNESS_KINDS]
+    point = next((family for family in brightness if "psf" in family.system), None)
+    whole = next((family for family in brightness if "psf" not in family.system), None)
+    if point and whole:
+        stars, galaxies = photometry.magnitudes(point), photometry.magnitudes(whole)
+        inputs += [f"{stars[band]}-{galaxies[band]}" for band in stars if band in galaxies]
+    return inputs
+
+
+def reference_magnitude(catalog: Catalog) -> str | None:
+    """The magnitude to bin by, as an expression: i in a deep survey, otherwise r, or any."""
+    photometry = find_photometry(catalog)
+    if not (family := photometry.family(BRIGHTNESS_KINDS)):
+        return next(filter(catalog.has, ("MAG_AUTO", "MAG_BEST", "mag", "magnitude")), None)
+    deep = photometry.medians.get(family.columns.get("i", ""), 0) > 20
+    magnitudes = photometry.magnitudes(family)
+    return magnitudes.get("i" if deep else "r") or [*magnitudes.values()][len(magnitudes) // 2]
 
 
 def _preference(family: Family) -> tuple[int, int, bool, str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jphotoz.catalog.numbers import NotANumberError, to_floats
+from jphotoz.catalog.numbers import NotANumberError, is_text, to_floats
 from jphotoz.errors import InputError, listing
 
 CHUNK_ROWS = 65_536
@@ -84,6 +84,11 @@ class Catalog:
         hint = f"Closest: {listing(close)}" if close else f"Its columns: {listing(self.names)}"
         raise InputError(f"{self.name} has no column '{name}', {why}. {hint}.")
 
+    def spelling(self, name: str, why: str) -> str:
+        """`name` as the catalogue writes it."""
+        position, element = self.locate(name, why)
+        return self.columns[position].name + ("" if element is None else f"[{element}]")
+
     def chunks(self, names: Sequence[str], rows: int = CHUNK_ROWS) -> Iterator["Chunk"]:
         """Successive parts, of at most `rows` rows, of the columns or scalars `names`."""
         places = {name: self.locate(name) for name in names}
@@ -133,6 +138,12 @@ class Chunk(NamedTuple):
     catalog: Catalog
     table: pa.Table
     first: int
+
+    def has_digits(self, name: str) -> bool:
+        column = self.table.column(name)
+        return is_text(column.type) and bool(
+            pc.any(pc.match_substring_regex(column, r"\d")).as_py()
+        )
 
     def numbers(self, name: str, strict: bool = True) -> NDArray[np.float64]:
         """Column `name` as floats, NaN where blank. Other text is an error only if `strict`."""

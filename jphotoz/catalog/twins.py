@@ -12,6 +12,7 @@ _POSITIONS = (
     ("ra", "dec"), ("raicrs", "deicrs"), ("raj2000", "dej2000"), ("alpha", "delta"),
     ("alphaj2000", "deltaj2000"), ("coordra", "coorddec"),
 )  # fmt: skip
+SKETCH_ROWS = 512
 _MAX_GROUP_SHARE = 0.05  # a position shared more widely than this is a placeholder
 
 
@@ -32,9 +33,20 @@ def row_hashes(columns: Iterable[NDArray], dtype: type = np.float32) -> NDArray[
     return hashes
 
 
-def twin_groups(photometry: Iterable[NDArray], position: list[NDArray]) -> NDArray:
-    """A group number for each row, shared by rows of identical photometry or position."""
-    _, groups = np.unique(row_hashes(photometry), return_inverse=True)
+def short_hashes(hashes: NDArray) -> NDArray:
+    """Hashes that a JSON number holds exactly."""
+    return hashes >> np.uint64(12)
+
+
+def sketch(hashes: NDArray) -> list[int]:
+    """A fair sample of the distinct rows, by which to know them again but not to recover them."""
+    smallest = np.partition(hashes, min(len(hashes), SKETCH_ROWS) - 1)[:SKETCH_ROWS]
+    return np.unique(short_hashes(smallest)).tolist()
+
+
+def twin_groups(photometry: NDArray, position: list[NDArray]) -> NDArray:
+    """A group number for each row, shared by rows of the same `photometry` hash or position."""
+    _, groups = np.unique(photometry, return_inverse=True)
     if position:
         hashes = row_hashes(position, np.float64)
         _, places, counts = np.unique(hashes, return_inverse=True, return_counts=True)

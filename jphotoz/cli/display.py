@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from jphotoz.text import plain_text, table_cells
+
 _LABEL_WIDTH = 18
 
 
@@ -43,21 +45,25 @@ def show(record: Mapping[str, Any], as_json: bool = False) -> None:
     for name, value in record.items():
         if name == "simulated":
             name, value = "data", "SIMULATED" if value else None
-        if value not in (None, {}, []):
-            label = f"{name:<{_LABEL_WIDTH - 1}} "
-            indents: dict[str, Any] = {
-                "initial_indent": label,
-                "subsequent_indent": " " * _LABEL_WIDTH,
-            }
-            print(textwrap.fill(_text(value), 100, break_on_hyphens=False, **indents))
+        if value in (None, {}, []) or (name, value) == ("trained_on_share", 0):
+            continue
+        rows = [{"": key, **row} for key, row in value.items()] if _is_table(value) else value
+        if isinstance(rows, list) and isinstance(rows[0], Mapping):
+            print(name, *_table(rows), sep="\n  ")
+        else:
+            indents: dict[str, Any] = {"initial_indent": f"{name:<{_LABEL_WIDTH - 1}} "}
+            indents["subsequent_indent"] = " " * _LABEL_WIDTH
+            print(textwrap.fill(plain_text(value), 100, break_on_hyphens=False, **indents))
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "; ".join(f"{key}: {_text(v)}" for key, v in value.items() if v is not None)
-    if isinstance(value, list):
-        return ", ".join(map(_text, value))
-    return f"{value:.5g}" if isinstance(value, float) else str(value)
+def _is_table(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(isinstance(row, Mapping) for row in value.values())
+
+
+def _table(rows: list[Mapping[str, Any]]) -> list[str]:
+    cells = table_cells(rows)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.rjust, line, widths)) for line in cells]
 
 
 def _finite(value: Any) -> Any:

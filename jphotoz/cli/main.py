@@ -17,14 +17,21 @@ from jphotoz.version import __version__
 BAD_INPUT = 2
 
 app = typer.Typer(
-    help="Photometric redshifts from survey catalogues.",
+    help="Photometric redshifts and star/galaxy classes from survey catalogues.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.demo, train.train, use.predict, use.evaluate, use.info):
+for command in (
+    train.demo,
+    train.train,
+    train.train_classifier,
+    use.predict,
+    use.evaluate,
+    use.info,
+):
     app.command()(command)
 app.add_typer(data.app, name="data")
 

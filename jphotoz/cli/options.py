@@ -39,6 +39,13 @@ IgnoreUnits = Annotated[
         "--ignore-units", help="Go on even if a column cannot be what the model was trained on."
     ),
 ]
+PsfFwhm = Annotated[
+    float | None,
+    Option(
+        metavar="PIXELS", help="For the sextractor inputs. By default it is measured from stars."
+    ),
+]
+Label = Annotated[str | None, Option(metavar="COL", help="The column of true classes.")]
 
 
 def renames(options: list[str] | None) -> dict[str, str]:

@@ -1,13 +1,14 @@
 """The commands that make a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import jphotoz
 from jphotoz.cli import options
 from jphotoz.cli.display import progress_bar, show
+from jphotoz.errors import InputError
 from jphotoz.files import check_output
 
 
@@ -74,8 +75,54 @@ def train(
     _save(model, output)
 
 
+def train_classifier(
+    catalog: options.CatalogArgument,
+    output: options.ModelOutput,
+    label: options.Label = None,
+    method: Annotated[
+        str | None,
+        Option(metavar="dbnn|dbnn-2002", help="The ensemble, or the published algorithm."),
+    ] = None,
+    inputs: options.Inputs = None,
+    resolution: Annotated[
+        str | None,
+        Option(metavar="R", help="How fine the cells are; or one per input.  [default: 12, or 16]"),
+    ] = None,
+    gain: Annotated[
+        float | None, Option(metavar="ALPHA", help="The boosting step.  [default: 1.5, or 2]")
+    ] = None,
+    epochs: Annotated[int | None, Option(help="The most epochs.  [default: 60, or 20]")] = None,
+    members: Annotated[int | None, Option(help="How many networks.  [default: 8]")] = None,
+    seed: Annotated[int | None, Option(help="Fixes everything random.  [default: 0]")] = None,
+    earlier: Annotated[
+        Path | None,
+        Option("--from", metavar="MODEL", help="Teach a copy of this model from the new rows."),
+    ] = None,
+    psf_fwhm: options.PsfFwhm = None,
+    rename: options.Rename = None,
+) -> None:
+    """Learn classes, such as star and galaxy, from a labelled catalogue."""
+    check_output(output, [catalog, *filter(None, [earlier])])
+    settings = {"method": method, "inputs": inputs, "resolution": resolution, "gain": gain,
+                "epochs": epochs, "members": members, "seed": seed}  # fmt: skip
+    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    if earlier and given:
+        raise InputError(f"--from keeps the model's settings, so leave out --{next(iter(given))}.")
+    with progress_bar("Training") as progress:
+        given |= {"psf_fwhm": psf_fwhm, "rename": options.renames(rename), "progress": progress}
+        if earlier:
+            model = jphotoz.update_classifier(jphotoz.load(earlier), catalog, label, **given)
+        elif label:
+            model = jphotoz.fit_classifier(catalog, label, **given)
+        else:
+            raise InputError("Say which column holds the classes, with --label.")
+    _save(model, output)
+
+
 def _save(model: "jphotoz.Model", output: Path) -> None:
     jphotoz.save(model, output)
-    print(f"Trained on {model.training['rows']:,} rows. Scores on validation rows:")
+    print(
+        f"Trained on {model.training['rows']:,} rows. Scores on {model.training['scored_on']} rows:"
+    )
     show({**model.training["scores"], "simulated": model.training["simulated"]})
     print(f"Saved {output}")

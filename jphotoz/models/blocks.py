@@ -14,9 +14,9 @@ CPU_BLOCK_ROWS = 2048
 ACCELERATOR_BLOCK_ROWS = 65_536
 
 
-def in_blocks(kernel: Callable[..., Any], *arrays: NDArray) -> Any:
+def in_blocks(kernel: Callable[..., Any], *arrays: NDArray, cpu_rows: int = CPU_BLOCK_ROWS) -> Any:
     """`kernel` of `arrays`. Rows lie along the last axis, also in each array that it returns."""
-    size = CPU_BLOCK_ROWS if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK_ROWS
+    size = cpu_rows if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK_ROWS
     rows = arrays[0].shape[-1]
 
     def block(array: NDArray, start: int) -> NDArray:

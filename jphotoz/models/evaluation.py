@@ -1,101 +1,105 @@
 """Scoring a model on a catalogue whose answers are known."""
 
-from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jphotoz.catalog.passthrough import SIMULATED
-from jphotoz.catalog.redshifts import class_column, find_redshift, unfit_rows
-from jphotoz.catalog.source import Chunk
 from jphotoz.catalog.tables import TableLike
-from jphotoz.errors import InputError, listing
-from jphotoz.models.examples import describe_dropped, drop, read_weights
+from jphotoz.errors import InputError
 from jphotoz.models.model import Model
-from jphotoz.models.results import Predictor
-from jphotoz.models.streaming import Feed, map_ahead, open_feed
-from jphotoz.stats.scores import default_grid, density_scores, density_terms, point_scores
+from jphotoz.models.outcomes import Columns, Outcome, class_outcome, redshift_outcome
+from jphotoz.models.streaming import open_feed
+from jphotoz.stats import classes
+from jphotoz.stats.scores import density_scores, point_scores
 
-_CHUNK_ROWS = 4096  # each row has a density on the whole grid
-
-
-class Outcome(NamedTuple):
-    """Results beside the truth, for the rows that could be scored."""
-
-    columns: dict[str, NDArray]  # those of `predict`, and z_true, weight, cde_term and pit
-    dropped: dict[str, int]
-    weighted: bool
-    simulated: bool
+MOST_BINS = 10
+ROWS_PER_BIN = 100
 
 
-def evaluate(
+def evaluate(model: Model, table: TableLike, **options: Any) -> dict[str, Any]:
+    """Scores of `model` on the rows of `table` that have an answer, flagged ones included.
+
+    The options are those of `outcome_of`.
+    """
+    return scores_of(outcome_of(model, table, **options))
+
+
+def outcome_of(
     model: Model,
     table: TableLike,
     *,
     redshift: str | None = None,
+    label: str | None = None,
     weights: str | None = None,
+    magnitude: str | None = None,
     rename: Mapping[str, str] | None = None,
     ignore_units: bool = False,
-) -> dict[str, Any]:
-    """Scores of `model` on the galaxies of `table` that have a redshift, flagged ones included.
-
-    `redshift` and `weights` name columns. The other options are those of `predict`.
-    """
-    feed = open_feed(model, table, rename, ignore_units)
-    return scores_of(redshift_outcome(model, feed, redshift, weights))
-
-
-def redshift_outcome(
-    model: Model, feed: Feed, redshift: str | None = None, weights: str | None = None
+    psf_fwhm: float | None = None,
 ) -> Outcome:
-    catalog = feed.catalog
-    # The model's own name for it will do, unless that is a `z`, which here may be a band.
-    own = model.target if model.target.lower() != "z" and catalog.has(model.target) else None
-    truth = redshift or own or find_redshift(catalog)
-    if truth is None:
-        raise InputError(
-            f"Found no redshift in {catalog.name} to score against. If it has one, give "
-            f"--redshift COLUMN. Its columns: {listing(catalog.names)}."
-        )
-    classes = class_column(catalog)
-    grid = default_grid(model.training["redshift_range"][1])
-    predictor = Predictor(model, grid)
-
-    def score(chunk: Chunk) -> tuple[dict[str, NDArray], dict[str, int]]:
-        columns, pdf = predictor(feed.raw(chunk))
-        assert pdf is not None
-        columns |= {"z_true": chunk.numbers(truth), "weight": read_weights(chunk, weights)}
-        unfit = unfit_rows(chunk, truth, classes, model.settings["min_redshift"])
-        unfit["with no weight"] = ~(columns["weight"] > 0)
-        unfit["with no usable photometry"] = np.isnan(columns["z_phot"])
-        keep, dropped = drop(unfit)
-        columns = {name: values[keep] for name, values in columns.items()}
-        columns["cde_term"], columns["pit"] = density_terms(pdf[keep], grid, columns["z_true"])
-        return columns, dropped
-
-    names = [*feed.matches.values(), truth, *filter(None, (classes, weights))]
-    parts, counts = zip(*map_ahead(score, catalog.chunks(names, _CHUNK_ROWS)), strict=True)
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    dropped = dict(sum(map(Counter, counts), Counter[str]()))
-    if not len(columns["z_true"]):
-        why = f", after dropping {describe_dropped(dropped)}" if dropped else ""
-        raise InputError(f"{catalog.name} has no rows to score{why}.")
-    simulated = catalog.has(SIMULATED) or model.training["simulated"]
-    return Outcome(columns, dropped, weights is not None, simulated)
+    """Results beside the truth. The first four options name columns; see `predict` for the rest."""
+    unused = {"redshift": redshift, "weights": weights} if model.classes else {"label": label}
+    for name in filter(unused.get, unused):
+        raise InputError(f"--{name} does not apply to a model of the method {model.method}.")
+    feed = open_feed(model, table, rename, ignore_units, psf_fwhm)
+    if model.classes:
+        return class_outcome(model, feed, label, magnitude)
+    return redshift_outcome(model, feed, redshift, weights, magnitude)
 
 
 def scores_of(outcome: Outcome) -> dict[str, Any]:
-    columns = outcome.columns
-    z, weights = columns["z_true"], columns["weight"] if outcome.weighted else None
+    return {
+        **(_class_scores(outcome) if outcome.classes else redshift_scores(outcome.columns)),
+        "flagged": int(np.count_nonzero(outcome.columns["flag"])),
+        "dropped": outcome.dropped,
+        "trained_on_share": outcome.seen_share,
+        "simulated": outcome.simulated,
+    }
+
+
+def redshift_scores(columns: Columns) -> dict[str, Any]:
+    z, weights = columns["z_true"], columns.get("weight")
     inside = (columns["z_16"] <= z) & (z <= columns["z_84"])
     return {
         "rows": len(z),
         **point_scores(columns["z_phot"], columns["z_mean"], z, weights),
         "coverage_68": float(np.average(inside, weights=weights)),
         **density_scores(columns["cde_term"], columns["pit"], weights),
-        "flagged": int(np.count_nonzero(columns["flag"])),
-        "dropped": outcome.dropped,
-        "simulated": outcome.simulated,
+    }
+
+
+def equal_bins(values: NDArray) -> list[NDArray]:
+    """The numbers of the rows in bins of equal size, from low `values` to high, without NaN."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    count = int(np.clip(len(order) // ROWS_PER_BIN, 1, MOST_BINS))
+    return np.array_split(order, count) if len(order) else []
+
+
+def _class_scores(outcome: Outcome) -> dict[str, Any]:
+    columns, names = outcome.columns, [*map(str, outcome.classes)]
+    truth, guess = columns["truth"], columns["guess"]
+    matrix = classes.confusion(truth, guess, len(names))
+    bins = classes.reliability(columns["confidence"], truth == guess)
+    by_magnitude = []
+    for rows in equal_bins(columns.get("magnitude", np.empty(0))):
+        own = classes.class_scores(classes.confusion(truth[rows], guess[rows], len(names)), names)
+        bright, middle, faint = columns["magnitude"][rows[[0, len(rows) // 2, -1]]].tolist()
+        by_class = {
+            f"{measure}_{name}": scores[measure]
+            for name, scores in own.pop("classes").items()
+            for measure in ("completeness", "purity")
+        }
+        by_magnitude.append({"from": bright, "to": faint, "median": middle, **own, **by_class})
+    return {
+        **classes.class_scores(matrix, names),
+        "confusion": {
+            f"true {name}": dict(zip(names, row.tolist(), strict=True))
+            for name, row in zip(names, matrix, strict=True)
+        },
+        "log_loss": classes.log_loss(columns["p_true"]),
+        "calibration_error": classes.calibration_error(bins),
+        "reliability": bins,
+        "magnitude": outcome.magnitude,
+        "by_magnitude": by_magnitude,
     }

@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jphotoz.catalog.gaps import clean, count_gaps, fit_rules, plain_values
+from jphotoz.catalog.gaps import clean, count_gaps, fit_rules
 from jphotoz.catalog.inputs import Features, Inputs, columns_used
 from jphotoz.catalog.passthrough import SIMULATED
 from jphotoz.catalog.photometry import meanings_in
 from jphotoz.catalog.source import Catalog, Chunk
-from jphotoz.catalog.twins import position_columns, row_hashes, twin_groups
+from jphotoz.catalog.twins import position_columns, row_hashes, sketch, twin_groups
 from jphotoz.errors import InputError, listing
 from jphotoz.version import __version__
 
 log = logging.getLogger(__name__)
 
 MIN_ROWS = 30
+MIN_DISTINCT_ROWS = 10
 _ONE_BAND_SHARE = 0.6
 
 
@@ -28,19 +29,21 @@ class Examples(NamedTuple):
 
     inputs: Inputs
     raw: dict[str, NDArray]
+    features: Features
     target: NDArray
     weights: NDArray  # with a mean of 1
     groups: NDArray  # repeats of one object share a number
     record: dict[str, Any]  # where the rows came from, and what was left out
 
-    def features(self) -> Features:
-        return self.inputs.compute(self.raw)
-
     def take(self, rows: NDArray) -> "Examples":
         """A copy with the numbered `rows` alone."""
         raw = {name: values[rows] for name, values in self.raw.items()}
         return self._replace(
-            raw=raw, target=self.target[rows], weights=self.weights[rows], groups=self.groups[rows]
+            raw=raw,
+            features=self.features.take(rows),
+            target=self.target[rows],
+            weights=self.weights[rows],
+            groups=self.groups[rows],
         )
 
     def with_blanked_copies(self, share: float, seed: int) -> tuple["Examples", NDArray]:
@@ -58,7 +61,8 @@ class Examples(NamedTuple):
         blank = random.random((len(measured), copies)).argsort(axis=0) < lacking
         for rule, mask in zip(measured, blank, strict=True):
             extended.raw[rule.name][count:][mask] = np.nan
-        usable = np.flatnonzero(extended.features().usable)
+        extended = extended._replace(features=self.inputs.compute(extended.raw))
+        usable = np.flatnonzero(extended.features.usable)
         return extended.take(usable), originals[usable]
 
 
@@ -76,55 +80,65 @@ def read_columns(
 
 def gather(
     rows: Chunk,
-    expressions: Sequence[str],
+    inputs: Sequence[str] | Inputs,
     target: NDArray,
     unfit: Mapping[str, NDArray],
     weights: str | None,
 ) -> Examples:
-    """The `rows` left after dropping those in `unfit`, or without photometry or weight."""
-    catalog = rows.catalog
-    raw = {name: rows.numbers(name) for name in columns_used(expressions)}
-    row_weights = read_weights(rows, weights)
-    unfit = {**unfit, "with no weight": ~(row_weights > 0)}
-    keep, dropped = drop(unfit)
-    _require_rows(catalog, int(keep.sum()), dropped)
-    raw = {name: values[keep] for name, values in raw.items()}
-    for name, values in raw.items():
-        if not plain_values(values).size and np.any(values != 0):
-            raise InputError(f"{catalog.name}: the input column '{name}' holds no measurements.")
+    """The `rows` left after dropping those in `unfit`, or without photometry or weight.
 
-    meanings = {name.lower(): known for name, known in meanings_in(catalog).items()}
-    rules = fit_rules(raw, {name: meanings.get(name.lower()) for name in raw})
-    inputs = Inputs(tuple(expressions), rules)
-    gaps = count_gaps(raw, clean(rules, raw))
+    `inputs` are expressions, or those of a model whose rules are already settled.
+    """
+    catalog = rows.catalog
+    row_weights = read_weights(rows, weights)
+    keep, dropped = drop({**unfit, "with no weight": ~(row_weights > 0)})
+    _require_rows(catalog, int(keep.sum()), dropped)
+    expressions = inputs.expressions if isinstance(inputs, Inputs) else tuple(inputs)
+    raw = {name: rows.numbers(name)[keep] for name in columns_used(expressions)}
+    fresh = not isinstance(inputs, Inputs)
+    if not isinstance(inputs, Inputs):
+        meanings = {name.lower(): known for name, known in meanings_in(catalog).items()}
+        inputs = Inputs(expressions, fit_rules(raw, {n: meanings.get(n.lower()) for n in raw}))
+    gaps = count_gaps(raw, clean(inputs.rules, raw))
     features = inputs.compute(raw)
+    for text, empty in zip(expressions, np.isnan(features.values).all(axis=1), strict=True):
+        if fresh and empty:
+            raise InputError(
+                f"{catalog.name}: the input '{text}' is missing or undefined in every row."
+            )
     if not (usable := features.usable).all():
         dropped["with no usable photometry"] = int(np.sum(~usable))
+        _require_rows(catalog, int(usable.sum()), dropped)
         keep[keep] = usable
-        raw = {name: values[usable] for name, values in raw.items()}
+        raw, features = (
+            {name: values[usable] for name, values in raw.items()},
+            features.take(usable),
+        )
 
-    position = [rows.numbers(name, strict=False)[keep] for name in position_columns(catalog)]
-    groups = twin_groups(raw.values(), position)
-    _require_rows(catalog, len(groups), dropped)
-    for text, values in zip(expressions, features.values, strict=True):
-        if np.isnan(values).all():
-            raise InputError(f"{catalog.name}: the input '{text}' is undefined in every row.")
     log.info("Inputs: %s.", listing(expressions, most=60))
     if gaps:
         log.info("Gaps in the inputs: %s.", ", ".join(f"{n:,} × {v}" for v, n in gaps.items()))
     if dropped:
         log.info("Dropped %s.", describe_dropped(dropped))
+    hashes = row_hashes(raw.values())
+    position = [rows.numbers(name, strict=False)[keep] for name in position_columns(catalog)]
+    target, row_weights = target[keep], row_weights[keep]
     record = {
-        "rows": len(groups),
+        "rows": len(target),
         "dropped": dropped,
         "gaps": dict(gaps),
         "simulated": catalog.has(SIMULATED),
-        "data_hash": hashlib.sha256(row_hashes([*raw.values(), target[keep]]).data).hexdigest(),
+        "data_hash": hashlib.sha256(hashes.tobytes() + target.tobytes()).hexdigest(),
+        "sketch": sketch(hashes),
         "jphotoz": __version__,
     }
-    return Examples(
-        inputs, raw, target[keep], row_weights[keep] / row_weights[keep].mean(), groups, record
-    )
+    groups = twin_groups(hashes, position)
+    if groups.max() + 1 < MIN_DISTINCT_ROWS:
+        raise InputError(
+            f"{catalog.name} has only {groups.max() + 1} distinct objects. "
+            f"Training needs at least {MIN_DISTINCT_ROWS}."
+        )
+    return Examples(inputs, raw, features, target, row_weights / row_weights.mean(), groups, record)
 
 
 def read_weights(rows: Chunk, name: str | None) -> NDArray:

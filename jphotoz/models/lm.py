@@ -50,7 +50,7 @@ def fit(
     target = np.array([t.mean(), t.std(), t.max()])
     validation = validation_rows(examples.groups, settings)
     ensemble = train_members(
-        scaling.apply(examples.features()),
+        scaling.apply(examples.features),
         (t - target[0]) / target[1],
         examples.weights,
         validation,
@@ -71,7 +71,7 @@ def fit(
         for number in range(settings.members)
     ]
     arrays = {**named_arrays("centre", committee), "target": target, "history": ensemble.history}
-    return arrays | errors, {"members": members, "scores": scores}
+    return arrays | errors, {"members": members, "scored_on": "validation", "scores": scores}
 
 
 def mixture(arrays: Mapping[str, Array], x: Array, lost: Array) -> Mixture:
@@ -139,7 +139,7 @@ def _fit_errors(
     random = np.random.default_rng(settings.seed)
     numbers = random.permutation(np.flatnonzero(validation.any(axis=0)))[:ERROR_ROWS]
     rows, originals = examples.take(numbers).with_blanked_copies(BLANKED_SHARE, settings.seed)
-    features, held = rows.features(), validation[:, numbers[originals]]
+    features, held = rows.features, validation[:, numbers[originals]]
     x = scaling.apply(features)
     outputs = in_blocks(partial(member_outputs, committee), x)
     centre = np.average(outputs, axis=0, weights=held)

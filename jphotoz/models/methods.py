@@ -6,4 +6,4 @@ from types import ModuleType
 
 def method_module(method: str) -> ModuleType:
     """The module that fits and applies `method`. It imports JAX, so it is loaded on demand."""
-    return importlib.import_module(f"jphotoz.models.{method}")
+    return importlib.import_module(f"jphotoz.models.{method.replace('-', '_')}")

@@ -42,6 +42,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<jphotoz {self.method} model of {self.target}, {self.hash:.12}>"
 
+    @property
+    def classes(self) -> list[int | str]:
+        """A classifier's labels, in the order of its probabilities. A redshift model has none."""
+        return list(self.training.get("classes", ()))
+
     @cached_property
     def hash(self) -> str:
         """The SHA-256 of the saved file."""
@@ -120,7 +125,7 @@ def info(model: Model) -> dict[str, Any]:
             "inputs": list(model.inputs.expressions),
             "columns": {rule.name: str(rule.kind) for rule in model.inputs.rules},
             "settings": dict(model.settings),
-            "training": dict(model.training),
+            "training": {k: v for k, v in model.training.items() if k != "sketch"},
             "hash": model.hash,
         }
     )

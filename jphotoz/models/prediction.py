@@ -17,7 +17,7 @@ from jphotoz.catalog.tables import TableLike, output_format, write_tables
 from jphotoz.files import PathLike, check_output
 from jphotoz.flags import MEANINGS
 from jphotoz.models.model import Model
-from jphotoz.models.results import Predictor
+from jphotoz.models.results import predictor_for
 from jphotoz.models.streaming import Feed, map_ahead, open_feed
 from jphotoz.version import __version__
 
@@ -36,15 +36,17 @@ def predict(
     keep: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     ignore_units: bool = False,
+    psf_fwhm: float | None = None,
 ) -> "pd.DataFrame":
     """One row of results for each row of `table`, in order, after its identifiers and `keep`.
 
     `rename` maps names in `table` to the model's. With `ignore_units`, a column is accepted even
-    if it cannot be the quantity that the model was trained on. A DataFrame keeps its index.
+    if it cannot be the quantity that the model was trained on. `psf_fwhm` is for a model of
+    the "sextractor" inputs, and by default is measured. A DataFrame keeps its index.
     """
     import pandas as pd
 
-    feed = open_feed(model, table, rename, ignore_units)
+    feed = open_feed(model, table, rename, ignore_units, psf_fwhm)
     results = pa.concat_tables(_result_tables(model, [feed], keep, as_text=False))
     frame = results.to_pandas()
     for name, column in zip(results.column_names, results.columns, strict=True):
@@ -67,6 +69,7 @@ def predict_to_file(
     keep: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     ignore_units: bool = False,
+    psf_fwhm: float | None = None,
     progress: RowProgress | None = None,
 ) -> int:
     """Stream the results of `predict` for one catalogue or a list of them into `output`.
@@ -76,7 +79,7 @@ def predict_to_file(
     tables = tables if isinstance(tables, list | tuple) else [tables]
     as_text = output_format(output) == "text"
     check_output(output, [table for table in tables if isinstance(table, str | os.PathLike)])
-    feeds = [open_feed(model, table, rename, ignore_units) for table in tables]
+    feeds = [open_feed(model, table, rename, ignore_units, psf_fwhm) for table in tables]
     sizes = [feed.catalog.rows for feed in feeds]
     total = None if None in sizes else sum(filter(None, sizes))
     rows, flagged = 0, Counter[str]()
@@ -119,7 +122,7 @@ def _result_tables(
         for name in kept:
             catalog.locate(name, f"which is kept from {catalogs[0].name}")
     copy = copier(catalogs, kept, as_text)
-    predictor = Predictor(model)
+    predictor = predictor_for(model)
 
     def compute(job: tuple[Feed, Chunk]) -> pa.Table:
         feed, chunk = job
@@ -133,9 +136,5 @@ def _result_tables(
             columns[name] = values
         return pa.table(columns | results)
 
-    jobs = (
-        (feed, chunk)
-        for feed in feeds
-        for chunk in feed.catalog.chunks([*feed.matches.values(), *kept])
-    )
+    jobs = ((feed, chunk) for feed in feeds for chunk in feed.chunks(kept))
     yield from map_ahead(compute, jobs)

@@ -67,7 +67,7 @@ def fit(
     )
     catalog = open_catalog(table).renamed(rename or {})
     redshift, examples = redshift_examples(catalog, inputs, redshift, weights, min_redshift)
-    features = examples.features()
+    features = examples.features
     scaling = fit_scaling(features, settings.pca)
     novelty = fit_novelty(scaling.filled(features), settings.seed)
     arrays, record = method_module(method).fit(
@@ -101,8 +101,7 @@ def redshift_examples(
     """The redshift's column, and the galaxies to learn it from."""
     require_range("min_redshift", min_redshift, -0.01, 20)
     if redshift is not None:
-        position, element = catalog.locate(redshift, "which --redshift names")
-        redshift = catalog.names[position] if element is None else redshift
+        redshift = catalog.spelling(redshift, "which --redshift names")
     if not len(catalog.sample(catalog.scalars[:1]).table):
         raise InputError(f"{catalog.name} has no rows. Training needs at least {MIN_ROWS}.")
     redshift = redshift or find_redshift(catalog)
@@ -124,11 +123,6 @@ def redshift_examples(
     if np.ptp(examples.target) == 0:
         raise InputError(
             f"{catalog.name}: every '{redshift}' is the same, so there is nothing to learn."
-        )
-    if examples.groups.max() + 1 < MIN_ROWS:
-        raise InputError(
-            f"{catalog.name} has only {examples.groups.max() + 1} distinct objects. "
-            f"Training needs at least {MIN_ROWS}."
         )
     return redshift, examples
 

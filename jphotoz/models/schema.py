@@ -46,7 +46,11 @@ def check_model(model: "Model") -> None:
     _expect(marked.dtype == bool and marked.shape == (2, len(model.inputs.measured)), "bad marks")
     _expect(bool(np.all(model.scaling.spread > 0)), "an input has no spread")
     np.linalg.cholesky(model.scaling.precision)
-    _expect_types(model.training, {"rows": int, "simulated": bool, "dropped": dict, "scores": dict})
+    _expect_types(
+        model.training,
+        {"rows": int, "simulated": bool, "dropped": dict, "scores": dict, "scored_on": str},
+    )
+    _expect(np.array(model.training["sketch"], np.uint64).ndim == 1, "its sketch is no list")
     _expect(model.method in _CHECKS, f"its method, {model.method!r:.40}, is unknown")
     _CHECKS[model.method](model)
 
@@ -60,7 +64,40 @@ def _check_lm(model: "Model") -> None:
     _expect(bool(np.all(model.arrays["shape"][::2] > 0)), "its errors have no width")
 
 
+def _check_dbnn(model: "Model") -> None:
+    arrays, classes = model.arrays, _check_classifier_record(model)
+    members, tables, _ = axes = arrays["axes.first"].shape
+    require_range("The number of members", members, 1, MAX_MEMBERS)
+    require_range("The number of tables", tables, 1, MAX_UNITS)
+    require_range("The number of axes", axes[2], 1, MAX_LAYERS)
+    entries = (members, int(arrays["starts"][-1]), classes)
+    whole = dict.fromkeys(("axes.first", "axes.second", "axes.stride"), axes)
+    _expect_shapes(arrays, {**whole, "starts": (tables + 1,), "counts": entries}, np.int32)
+    real = {f"axes.{name}": axes for name in ("first_scale", "second_scale", "offset", "missing")}
+    real |= {"log_weights": entries, "calibration": (2,)}
+    _expect_shapes(arrays, {**real, "knots": (len(model.inputs.expressions), None)}, np.float32)
+
+
+def _check_dbnn_2002(model: "Model") -> None:
+    arrays, classes = model.arrays, _check_classifier_record(model)
+    n = len(model.inputs.expressions)
+    entries = (n * (int(arrays["resolution"].max()) + 2), classes)
+    _expect_shapes(arrays, {"resolution": (n,), "counts": entries}, np.int32)
+    _expect_shapes(arrays, {"low": (n,), "high": (n,), "weights": entries}, np.float64)
+    for name in ("window_low", "window_high"):  # an empty window is infinite
+        _expect_shapes({name: np.sign(arrays[name])}, {name: (*entries, n)}, np.float64)
+
+
+def _check_classifier_record(model: "Model") -> int:
+    classes, rows = model.classes, model.training["class_rows"]
+    _expect({*map(type, classes)} in ({int}, {str}), "its classes are not all numbers or all words")
+    _expect(len(rows) == len(set(classes)) == len(classes) > 1, "its classes are not distinct")
+    _expect(all(abs(label) < 2**63 for label in classes if isinstance(label, int)), "huge class")
+    return len(classes)
+
+
 def _check_redshift_record(model: "Model") -> None:
+    _expect(not model.classes, "a redshift model has no classes")
     low, high = model.training["redshift_range"]
     _expect(-1 < low <= high and high > 0, "its redshift range is empty")
     _expect_types(model.settings, {"min_redshift": float})
@@ -83,11 +120,16 @@ def _check_networks(arrays: Mapping[str, NDArray], name: str, inputs: int, outpu
         inputs = units
 
 
-def _expect_shapes(arrays: Mapping[str, NDArray], shapes: Mapping[str, Shape]) -> None:
+def _expect_shapes(
+    arrays: Mapping[str, NDArray], shapes: Mapping[str, Shape], kind: type = np.floating
+) -> None:
     for name, shape in shapes.items():
         array = arrays[name]
         fits = all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
-        _expect(fits and array.dtype.kind == "f", f"{name} has the wrong shape or type")
+        _expect(
+            fits and array.size + (name == "projection") > 0 and np.issubdtype(array.dtype, kind),
+            f"{name} has the wrong shape or type",
+        )
         _expect(bool(np.isfinite(array).all()), f"{name} is not finite")
 
 
@@ -101,4 +143,4 @@ def _expect(condition: bool, fault: str) -> None:
         raise ValueError(fault)
 
 
-_CHECKS = {"lm": _check_lm}
+_CHECKS = {"lm": _check_lm, "dbnn": _check_dbnn, "dbnn-2002": _check_dbnn_2002}

@@ -8,13 +8,16 @@ from typing import NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from jphotoz.catalog.matching import check_quantities, match_columns
-from jphotoz.catalog.source import Catalog, Chunk
+from jphotoz.catalog.sextractor import with_psf
+from jphotoz.catalog.source import CHUNK_ROWS, Catalog, Chunk
 from jphotoz.catalog.tables import TableLike, open_catalog
 from jphotoz.models.model import Model
 from jphotoz.networks.threads import worker_count, workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_FEWEST_ROWS = 4096
 
 
 class Feed(NamedTuple):
@@ -23,15 +26,26 @@ class Feed(NamedTuple):
     catalog: Catalog
     matches: dict[str, str]
 
+    def chunks(self, others: Iterable[str], most_rows: int = CHUNK_ROWS) -> Iterator[Chunk]:
+        """The model's columns and `others`, in enough chunks to keep every worker busy."""
+        share = -(-(self.catalog.rows or most_rows * worker_count()) // worker_count())
+        rows = min(most_rows, max(_FEWEST_ROWS, share))
+        return self.catalog.chunks([*self.matches.values(), *others], rows)
+
     def raw(self, chunk: Chunk) -> dict[str, NDArray]:
         return {name: chunk.numbers(own) for name, own in self.matches.items()}
 
 
 def open_feed(
-    model: Model, table: TableLike, rename: Mapping[str, str] | None, ignore_units: bool
+    model: Model,
+    table: TableLike,
+    rename: Mapping[str, str] | None = None,
+    ignore_units: bool = False,
+    psf_fwhm: float | None = None,
 ) -> Feed:
     """Open `table`, and judge it once, before any chunk."""
     catalog = open_catalog(table).renamed(rename or {})
+    catalog = with_psf(catalog, model.inputs.columns, psf_fwhm)
     matches = match_columns(model.inputs, catalog)
     if not ignore_units:
         check_quantities(model.inputs, catalog, matches)

@@ -14,11 +14,10 @@ from jphotoz.networks.levenberg import Objective
 from jphotoz.networks.mlp import Params, apply, count_params, init_params
 from jphotoz.networks.rows import Rows, pack_rows
 from jphotoz.networks.stopping import ROUND_EPOCHS, Member, Schedule, Stop
-from jphotoz.networks.threads import worker_count, workers
+from jphotoz.networks.threads import cpu_group_size, workers
 
 Progress = Callable[[float], None]
 
-CPU_GROUP = 2  # a wider vmap is no faster on a CPU, and waits longer for its slowest member
 ACCELERATOR_GROUP_BYTES = 4e9
 CURVATURE_ROWS_PER_PARAMETER = 8
 
@@ -149,7 +148,7 @@ def select_members(ensemble: Ensemble, rule: str = "mean") -> NDArray:
 def group_size(members: int, sizes: Sequence[int], chunk_rows: int) -> int:
     """How many members share one vmapped call."""
     if jax.default_backend() == "cpu":
-        return min(CPU_GROUP, -(-members // worker_count()))
+        return cpu_group_size(members)
     parameters = count_params(sizes)
     member_bytes = 16 * parameters * (chunk_rows + parameters)
     groups = -(-members // max(1, int(ACCELERATOR_GROUP_BYTES // member_bytes)))

@@ -9,8 +9,8 @@ MAX_CENTRES = 32
 ROWS_PER_CENTRE = 100
 TRAINING_SHARE_FLAGGED = 0.005
 _VARIANCE_FLOOR = 0.01  # directions along which the inputs hardly vary are not blown up
-_FIT_ROWS = 20_000
-_ITERATIONS = 10
+_FIT_ROWS = 10_000
+_ITERATIONS = 8
 
 
 class Novelty(NamedTuple):
@@ -20,19 +20,33 @@ class Novelty(NamedTuple):
     centres: NDArray  # (centres, inputs)
     reach: NDArray  # (centres,) squared radii
 
-    def is_unlike(self, scaled: NDArray) -> NDArray:
-        """Whether each row of `scaled` (inputs, rows) lies outside every ball."""
+    def remoteness(self, scaled: NDArray) -> NDArray:
+        """For each row of `scaled` (inputs, rows): above 1 if it lies outside every ball."""
         distances = _squared_distances(self.whitening @ scaled, self.centres)
-        return np.all(distances > self.reach[:, None], axis=0)
+        distances /= self.reach[:, None]
+        return distances.min(axis=0)
 
 
 def fit_novelty(scaled: NDArray, seed: int) -> Novelty:
     """Cover `scaled` (inputs, rows) by k-means, leaving the remotest rows outside."""
-    random = np.random.default_rng(seed)
-    scaled = scaled[:, random.permutation(scaled.shape[1])[:_FIT_ROWS]]
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scaled)))
     whitening = (axes / np.sqrt(np.abs(variances) + _VARIANCE_FLOOR)).T.astype(np.float32)
-    points = whitening @ scaled
+    return _cover(whitening, scaled, seed)
+
+
+def extend_novelty(novelty: Novelty, scaled: NDArray, seed: int) -> Novelty:
+    """`novelty`, with further balls if it leaves too many rows of `scaled` outside."""
+    if np.mean(novelty.remoteness(scaled) > 1) <= 2 * TRAINING_SHARE_FLAGGED:
+        return novelty
+    more = _cover(novelty.whitening, scaled, seed)
+    centres, reach = (np.concatenate(pair) for pair in zip(novelty[1:], more[1:], strict=True))
+    return Novelty(novelty.whitening, centres, reach)
+
+
+def _cover(whitening: NDArray, scaled: NDArray, seed: int) -> Novelty:
+    rows = scaled.shape[1]
+    sample = np.random.default_rng(seed).choice(rows, min(rows, _FIT_ROWS), replace=False)
+    points = whitening @ scaled[:, sample]
     centres = points[:, : np.clip(points.shape[1] // ROWS_PER_CENTRE, 1, MAX_CENTRES)].T
     for _ in range(_ITERATIONS):
         nearest = _squared_distances(points, centres).argmin(axis=0)

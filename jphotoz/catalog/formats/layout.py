@@ -13,7 +13,7 @@ WHITESPACE = "any run of spaces and tabs"
 # The order settles ties. A single space comes last: it only wins when cells are quoted.
 _SEPARATORS = (",", "\t", ";", "|", WHITESPACE, " ")
 _ROWS_TO_JUDGE = 60
-_SEXTRACTOR_COLUMN = re.compile(r"#\s+(\d+)\s+([A-Z][A-Z0-9_]*)(\s|$)")
+_SEXTRACTOR_COLUMN = re.compile(r"#\s+(\d+)\s+([A-Za-z]\w*)(\s|$)")
 
 
 class Layout(NamedTuple):

@@ -1,0 +1,153 @@
+"""A vmapped ensemble of DBNNs, each with random tables of its own."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jphotoz.dbnn import layout, member
+from jphotoz.dbnn.cells import Axes, quantile_positions, table_cells
+from jphotoz.dbnn.member import Block, Member
+from jphotoz.dbnn.tables import look_up, split_rows
+from jphotoz.networks.threads import cpu_group_size, workers
+
+ATTRIBUTES_PER_CANDIDATE = 3
+MOST_CANDIDATES = 32
+_TRIAL_ROWS = 8192
+
+
+class Ensemble(NamedTuple):
+    knots: Array | NDArray  # (attributes, knots)
+    starts: Array | NDArray  # (tables + 1,)
+    members: Member  # stacked along a first axis
+
+
+class Merged(NamedTuple):
+    """An ensemble as one list of tables, which is all that scoring needs."""
+
+    knots: Array
+    axes: Axes
+    starts: Array
+    entries: Array  # (classes - 1, cells): each class against the first
+
+
+def init(
+    x: NDArray, labels: NDArray, classes: int, resolution: NDArray, members: int, seed: int
+) -> Ensemble:
+    """An untrained ensemble for `x` (attributes, rows), with a `resolution` per attribute.
+
+    With many attributes a random table seldom holds a useful one, so each is the best of several
+    candidates at telling `labels` apart.
+    """
+    knots, starts = layout.fit_knots(x), layout.table_starts(resolution)
+    random = np.random.default_rng(seed)
+    shape = (members, starts[-1], classes)
+    empty = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    rows = random.permutation(len(labels))[:_TRIAL_ROWS]
+    blocks = _blocks(knots, x[:, rows], labels[rows])
+
+    def judge(axes: Axes) -> NDArray:
+        group = Member(axes, *empty)  # type: ignore[arg-type]
+        for block in blocks:
+            group = _count(group, starts, block)
+        return np.sum([_table_losses(group, starts, block) for block in blocks], axis=0)
+
+    count = int(np.clip(len(x) // ATTRIBUTES_PER_CANDIDATE, 1, MOST_CANDIDATES))
+    drawn = [
+        _stack([layout.draw_axes(random, resolution) for _ in range(members)]) for _ in range(count)
+    ]
+    with workers() as pool:
+        best = np.argmin(list(pool.map(judge, drawn)), axis=0)[None, ..., None]
+    axes = jax.tree.map(lambda leaf: np.take_along_axis(leaf, best, axis=0)[0], _stack(drawn))
+    return Ensemble(knots, starts, Member(axes, *empty))  # type: ignore[arg-type]
+
+
+def epochs(
+    ensemble: Ensemble, x: NDArray, labels: NDArray, gain: float, seed: int
+) -> Iterator[Ensemble]:
+    """The ensemble after counting the rows of `x` (attributes, rows), then after each epoch.
+
+    What it yields has a running mean of the weights, which is steadier than their last value.
+    A trained ensemble can go on with new rows.
+    """
+    knots, starts, members = ensemble
+    order = np.random.default_rng(seed).permutation(len(labels))
+    blocks = _blocks(knots, x[:, order], labels[order])
+    total = len(members.counts)
+    size = cpu_group_size(total) if jax.default_backend() == "cpu" else total
+
+    def count(numbers: NDArray) -> Member:
+        group = jax.tree.map(lambda leaf: np.asarray(leaf)[numbers], members)
+        for block in blocks:
+            group = _count(group, starts, block)
+        return jax.block_until_ready(group)
+
+    def boost(group: Member) -> Member:
+        tables = _left_out_tables(group)
+        for block in blocks:
+            group = _boost(group, tables, starts, block, gain)
+        return jax.block_until_ready(group)
+
+    def joined(groups: list[Member]) -> Member:
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:total], *groups)
+
+    with workers() as pool:
+        groups = list(pool.map(count, np.resize(np.arange(total), (-(-total // size), size))))
+    mean, epoch = joined(groups), 0
+    while True:
+        yield Ensemble(knots, starts, mean)
+        with workers() as pool:
+            groups = list(pool.map(boost, groups))
+        epoch += 1
+        change = (joined(groups).log_weights - mean.log_weights) * (2 / (epoch + 1))
+        mean = mean._replace(log_weights=mean.log_weights + change)
+
+
+@jax.jit
+def merge(ensemble: Ensemble) -> Merged:
+    knots, starts, members = ensemble
+    count, cells, classes = members.counts.shape
+    tables = jax.vmap(member.score_table)(members).reshape(-1, classes).T / count
+    return Merged(
+        jnp.asarray(knots),
+        jax.tree.map(lambda leaf: leaf.reshape(-1, leaf.shape[-1]), members.axes),
+        (jnp.arange(count, dtype=jnp.int32)[:, None] * cells + starts[None, :-1]).ravel(),
+        tables[1:] - tables[:1],
+    )
+
+
+@jax.jit
+def scores(merged: Merged, x: Array) -> Array:
+    """The members' mean log scores (classes, rows), against the first class's."""
+    u = quantile_positions(merged.knots, x)
+    entries = jax.vmap(look_up, (0, None))
+
+    def add(total: Array, table: tuple[Axes, Array]) -> tuple[Array, None]:
+        return total + entries(merged.entries, table_cells(table[0], u) + table[1]), None
+
+    start = jnp.zeros((len(merged.entries), x.shape[1]), merged.entries.dtype)
+    total, _ = jax.lax.scan(add, start, (merged.axes, merged.starts), unroll=2)
+    return jnp.concatenate([jnp.zeros_like(total[:1]), total])
+
+
+def as_float32(x: NDArray) -> NDArray:
+    return np.clip(x, -1e38, 1e38).astype(np.float32)
+
+
+def _blocks(knots: Array | NDArray, x: NDArray, labels: NDArray) -> list[Block]:
+    parts = jax.device_put(split_rows(as_float32(x), labels))
+    return [Block(quantile_positions(knots, x), labels, counted) for x, labels, counted in parts]
+
+
+def _stack(axes: list[Axes]) -> Axes:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *axes)
+
+
+_count = jax.jit(jax.vmap(member.count, (0, None, None)))
+_table_losses = jax.jit(jax.vmap(member.table_losses, (0, None, None)))
+_left_out_tables = jax.jit(jax.vmap(member.left_out_tables))
+_boost = jax.jit(jax.vmap(member.boost, (0, 0, None, None, None)))

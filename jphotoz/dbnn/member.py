@@ -1,0 +1,108 @@
+"""One member of the ensemble: tables over several attributes, boosted in logarithms.
+
+A class's score is its log prior, plus the mean over tables of its log likelihood ratio, plus the
+sum of its log weights. The published rule raises the true class's weights by 1 - S_y / S_j after
+a mistake. Here every row moves them, by 1 - S_y / ΣS, and lowers the other classes' by their
+share, which boosts the same differences and also leaves the scores close to log probabilities.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jphotoz.dbnn.cells import Axes, table_cells
+from jphotoz.dbnn.tables import add_counts, look_up
+
+BATCH_ROWS = 32  # rows that see the same weights
+PRIOR_ROWS = 2.0  # each cell is shrunk towards the class prior by this many rows
+
+
+class Member(NamedTuple):
+    """`counts` and `log_weights` are (cells, classes), with the tables one after another."""
+
+    axes: Axes
+    counts: Array
+    log_weights: Array
+
+
+class Block(NamedTuple):
+    """Positions (attributes, rows), and the rows' labels and whether they count."""
+
+    u: Array
+    labels: Array
+    counted: Array
+
+
+def locate(axes: Axes, starts: Array, u: Array) -> Array:
+    """Cells (tables, rows), numbered through all the tables."""
+    # A table at a time, a CPU reads whole attributes where it would otherwise gather them.
+    return jax.lax.map(lambda own: table_cells(own, u), axes) + starts[:-1, None]
+
+
+def count(member: Member, starts: Array, block: Block) -> Member:
+    cells = locate(member.axes, starts, block.u)
+    return member._replace(counts=add_counts(member.counts, cells, block.labels, block.counted))
+
+
+def prior(counts: Array) -> Array:
+    totals = counts.sum(axis=0, dtype=jnp.float32) + 1
+    return totals / totals.sum()
+
+
+def evidence(counts: Array, tables: int, without: int = 0) -> Array:
+    """Each cell's part of the unboosted score, with `without` rows taken off every count.
+
+    A cell's total is the same for every class, so it is left out.
+    """
+    shares = prior(counts)
+    shrunk = jnp.maximum(counts - without, 0) + PRIOR_ROWS * shares
+    return jnp.log(shrunk) / tables
+
+
+def score_table(member: Member) -> Array:
+    """(cells, classes): a row's scores are the sum of this over its cells."""
+    return evidence(member.counts, len(member.axes.first)) + member.log_weights
+
+
+def left_out_scores(tables: tuple[Array, Array], cells: Array, truth: Array) -> Array:
+    """Each table's evidence (tables, rows, classes), as if the row had not been counted.
+
+    Otherwise a row alone in its cell would vouch for itself, and boosting would learn nothing.
+    """
+    return jnp.where(truth, look_up(tables[1], cells), look_up(tables[0], cells))
+
+
+def left_out_tables(member: Member) -> tuple[Array, Array]:
+    tables = len(member.axes.first)
+    return evidence(member.counts, tables), evidence(member.counts, tables, without=1)
+
+
+def table_losses(member: Member, starts: Array, block: Block) -> Array:
+    """The log loss (tables,) of each table alone on the rows of `block`, which it has counted."""
+    truth = block.labels[:, None] == jnp.arange(member.counts.shape[1])
+    cells = locate(member.axes, starts, block.u)
+    scores = left_out_scores(left_out_tables(member), cells, truth) * len(cells)
+    return -jnp.sum(jax.nn.log_softmax(scores) * truth * block.counted[:, None], axis=(1, 2))
+
+
+def boost(
+    member: Member, tables: tuple[Array, Array], starts: Array, block: Block, gain: float
+) -> Member:
+    """`member` after the rows of `block`, in order, a small batch at a time."""
+    truth = block.labels[:, None] == jnp.arange(member.counts.shape[1])
+    cells = locate(member.axes, starts, block.u)
+    unboosted = left_out_scores(tables, cells, truth).sum(axis=0)
+    rate = gain / len(cells) * block.counted[:, None]
+
+    def update(log_weights: Array, batch: tuple[Array, ...]) -> tuple[Array, None]:
+        cells, unboosted, truth, rate = batch
+        shares = jax.nn.softmax(unboosted + look_up(log_weights, cells).sum(axis=1))
+        step = (rate * (truth - shares))[:, None]
+        return log_weights.at[cells].add(step, mode="promise_in_bounds"), None
+
+    batches = tuple(
+        a.reshape(-1, BATCH_ROWS, a.shape[1]) for a in (cells.T, unboosted, truth, rate)
+    )
+    return member._replace(log_weights=jax.lax.scan(update, member.log_weights, batches)[0])

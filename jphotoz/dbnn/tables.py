@@ -1,0 +1,49 @@
+"""Counting classes in cells, and reading tables back. Both methods are built on these."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+SMALL_BLOCK_ROWS, BLOCK_ROWS = 256, 4096
+
+
+def split_rows(x: NDArray, labels: NDArray) -> list[tuple[NDArray, NDArray, NDArray]]:
+    """Blocks of `x` (attributes, rows), of `labels` and of a mask that is false for padding.
+
+    Blocks come in two sizes only, which bounds both the memory and the compiling.
+    """
+    size = SMALL_BLOCK_ROWS if len(labels) < BLOCK_ROWS else BLOCK_ROWS
+
+    def block(array: NDArray, start: int) -> NDArray:
+        padded = np.zeros((*array.shape[:-1], size), array.dtype)
+        padded[..., : len(labels) - start] = array[..., start : start + size]
+        return padded
+
+    numbers, real = labels.astype(np.int32), np.ones(len(labels), bool)
+    return [(block(x, i), block(numbers, i), block(real, i)) for i in range(0, len(labels), size)]
+
+
+@jax.jit
+def add_counts(counts: Array, cells: Array, labels: Array, counted: Array) -> Array:
+    """`counts` (cells, classes), plus the rows where `counted` holds.
+
+    `cells` (tables, rows) are numbered through all the tables. The counts are integers, because
+    a float32 stops counting at 2²⁴.
+    """
+    amounts = jnp.broadcast_to(counted.astype(counts.dtype), cells.shape)
+    return counts.ravel().at[cells * counts.shape[1] + labels].add(amounts).reshape(counts.shape)
+
+
+@jax.jit
+def likelihood(counts: Array, smoothing: Array) -> Array:
+    """P(class | cell), after adding `smoothing` to `counts` (..., classes)."""
+    smoothed = counts + smoothing
+    # A total for every entry, or XLA would multiply by a reciprocal and break ties differently.
+    return smoothed / jnp.where(smoothed > 0, smoothed.sum(axis=-1, keepdims=True), 1)
+
+
+def look_up(table: Array, cells: Array) -> Array:
+    """The entries of `table` (cells, classes) at `cells`, with classes along a new last axis."""
+    return table.at[cells].get(mode="clip", wrap_negative_indices=False)
