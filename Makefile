@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.package
 	$(BIN)/jphotoz demo
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev $(VENV)/.extras
 	$(BIN)/pytest
 
 lint: $(VENV)/.dev
@@ -23,6 +23,10 @@ $(VENV)/.package: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.extras: $(VENV)/.package
+	$(BIN)/python -m pip install --quiet --editable '.[dask,fetch,rail,sklearn]'
 	touch $@
 
 # A dependency group of pyproject.toml.

@@ -11,17 +11,21 @@ from jphotoz.flags import Flag
 from jphotoz.version import __version__
 
 if TYPE_CHECKING:
+    from jphotoz.analysis.comparison import compare
     from jphotoz.analysis.report import write_report
     from jphotoz.datasets.sample import load_sample
     from jphotoz.datasets.simulation import simulate
     from jphotoz.models.classification import fit_classifier, update_classifier
     from jphotoz.models.evaluation import evaluate
     from jphotoz.models.model import Model, info, load, save
-    from jphotoz.models.prediction import predict, predict_to_file
+    from jphotoz.models.prediction import densities, predict, predict_to_file
     from jphotoz.models.redshift import fit
+    from jphotoz.models.tomography import redshift_distributions
 
 _HOMES = {
     "Model": "models.model",
+    "compare": "analysis.comparison",
+    "densities": "models.prediction",
     "evaluate": "models.evaluation",
     "fit": "models.redshift",
     "fit_classifier": "models.classification",
@@ -30,6 +34,7 @@ _HOMES = {
     "load_sample": "datasets.sample",
     "predict": "models.prediction",
     "predict_to_file": "models.prediction",
+    "redshift_distributions": "models.tomography",
     "save": "models.model",
     "simulate": "datasets.simulation",
     "update_classifier": "models.classification",
@@ -41,6 +46,8 @@ __all__ = [
     "InputError",
     "Model",
     "__version__",
+    "compare",
+    "densities",
     "evaluate",
     "fit",
     "fit_classifier",
@@ -49,6 +56,7 @@ __all__ = [
     "load_sample",
     "predict",
     "predict_to_file",
+    "redshift_distributions",
     "save",
     "simulate",
     "update_classifier",

@@ -52,3 +52,33 @@ def test_without_sextractor_the_script_says_how_to_get_it(experiment, monkeypatc
     with pytest.raises(SystemExit, match="2"):
         experiment("dbnn_sextractor")
     assert "apt install source-extractor" in capsys.readouterr().err
+
+
+def test_paper_tables_on_the_real_sample(experiment, tmp_path):
+    read = experiment("paper_tables", "--starts", 2)
+    petro, model, dered = (read(f"table{number}") for number in (1, 2, 3))
+    assert (
+        petro["Our test"]["petro-5c"]
+        > model["Our test"]["model-5c"]
+        > dered["Our test"]["dered-5c"]
+    )
+    assert dered["Our test"].isna().tolist() == [False, False, True, True, True]
+    assert dered["Network"]["dered-24"] == "24:12:1"
+    outcomes = read("conclusions")["Outcome"]
+    assert outcomes["Model magnitudes beat Petrosian ones"] == "holds"
+    assert outcomes["19 inputs beat 7"] == "not tested"
+    notes = (tmp_path / "table1.md").read_text()
+    assert all(part in notes for part in ("redshift confidence", "petro-7 was not run", "0.025048"))
+
+
+def test_outlook(experiment):
+    read = experiment("outlook")
+    assert read("infrared").index[0] == "ugriz + JHKs"
+    assert read("pca")["verdict"]["3 components"] == "worse"
+
+
+def test_rivals(experiment):
+    rms = experiment("rivals")()["rms"]
+    assert (
+        rms["Network, Levenberg-Marquardt"] < rms["Colour polynomial"] < rms["Templates, χ²"] < 0.1
+    )

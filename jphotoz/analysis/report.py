@@ -36,7 +36,7 @@ def write_report(
     if model.classes:
         add_class_sections(page, scores, suffix)
     else:
-        add_redshift_sections(page, outcome, suffix)
+        add_redshift_sections(page, model, outcome, suffix)
     page.heading("The model")
     page.text(
         f"Learnt '{model.target}' from {model.training['rows']:,} rows. SHA-256: {model.hash}"

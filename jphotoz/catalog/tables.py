@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -52,9 +53,38 @@ def open_catalog(table: TableLike) -> Catalog:
     return catalog
 
 
+def expand_folders(tables: Iterable[TableLike]) -> list[TableLike]:
+    """`tables`, with each folder replaced by the Parquet files in and below it, in name order."""
+    expanded = []
+    for table in tables:
+        if isinstance(table, str | os.PathLike) and Path(table).is_dir():
+            parts = [
+                path
+                for path in sorted(Path(table).rglob("*"), key=_natural_order)
+                if format_of(path) == "parquet"
+                and path.is_file()
+                and not any(name.startswith(("_", ".")) for name in path.relative_to(table).parts)
+            ]
+            if not parts:
+                raise InputError(f"The folder {table} holds no Parquet files.")
+            expanded += parts
+        else:
+            expanded.append(table)
+    return expanded
+
+
+def _natural_order(path: Path) -> list[str]:
+    """part.2 comes before part.10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in path.parts]
+
+
+def format_suffix(path: PathLike) -> str:
+    """The end of the name `path` that says its format, or ""."""
+    return next(filter(Path(path).name.lower().endswith, _FORMATS), "")
+
+
 def format_of(path: PathLike) -> str | None:
-    name = Path(path).name.lower()
-    return next((kind for suffix, kind in _FORMATS.items() if name.endswith(suffix)), None)
+    return _FORMATS.get(format_suffix(path))
 
 
 def output_format(path: PathLike) -> str:

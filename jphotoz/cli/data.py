@@ -1,7 +1,8 @@
 """The commands that make a catalogue."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -14,14 +15,10 @@ app = typer.Typer(help="Get a catalogue to work on.", no_args_is_help=True, rich
 @app.command()
 def sample(output: options.TableOutput) -> None:
     """Write 10,000 real SDSS galaxies with redshifts and 2MASS photometry."""
-    import pyarrow as pa
-
-    from jphotoz.catalog.tables import write_tables
     from jphotoz.datasets.sample import CREDIT, load_sample
 
-    table = pa.Table.from_pandas(load_sample(), preserve_index=False)
-    write_tables(output, [table], {"credit": CREDIT})
-    print(f"Wrote {len(table):,} galaxies to {output}. Data: {CREDIT}.")
+    written = _write(output, "Writing", [load_sample()], None, {"credit": CREDIT})
+    print(f"Wrote {written:,} galaxies to {output}. Data: {CREDIT}.")
 
 
 @app.command()
@@ -31,17 +28,44 @@ def simulate(
     seed: options.Seed = 0,
 ) -> None:
     """Write a simulated survey like SDSS's main sample, with all the paper's columns."""
+    from jphotoz.datasets.simulation import simulate_in_parts
+
+    origin = {"origin": f"simulated by jphotoz with seed {seed}"}
+    _write(output, "Simulating", simulate_in_parts(rows, seed), rows, origin)
+    print(f"Wrote {rows:,} simulated galaxies to {output}.")
+
+
+@app.command()
+def fetch(
+    output: options.TableOutput,
+    release: Annotated[int, typer.Option(help="The SDSS data release.")] = 17,
+    rows: Annotated[int | None, typer.Option(help="Stop after this many galaxies.")] = None,
+) -> None:
+    """Download the paper's galaxies, with all its columns, from SDSS SkyServer."""
+    from jphotoz.datasets.skyserver import CREDIT, fetch_pages
+
+    origin = f"{CREDIT}, data release {release}"
+    written = _write(output, "Fetching", fetch_pages(release, rows), rows, {"credit": origin})
+    print(f"Wrote {written:,} galaxies to {output}. Data: {origin}.")
+
+
+def _write(
+    output: Path, doing: str, parts: Iterable[Any], total: int | None, metadata: dict[str, str]
+) -> int:
+    """Write DataFrames or Arrow tables as one file, and return the number of rows."""
     import pyarrow as pa
 
     from jphotoz.catalog.tables import write_tables
-    from jphotoz.datasets.simulation import simulate_in_parts
 
-    with progress_bar("Simulating") as progress:
+    written = 0
+    with progress_bar(doing) as progress:
 
         def tables() -> Iterator[pa.Table]:
-            for part in simulate_in_parts(rows, seed):
-                progress(part["objID"].iloc[-1], rows)
-                yield pa.Table.from_pandas(part, preserve_index=False)
+            nonlocal written
+            for part in parts:
+                written += len(part)
+                progress(written, total)
+                yield pa.table({name: part[name] for name in getattr(part, "column_names", part)})
 
-        write_tables(output, tables(), {"origin": f"simulated by jphotoz with seed {seed}"})
-    print(f"Wrote {rows:,} simulated galaxies to {output}.")
+        write_tables(output, tables(), metadata)
+    return written

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from jphotoz.cli import data, train, use
+from jphotoz.cli import compare, data, distributions, train, use
 from jphotoz.cli.display import Messages
 from jphotoz.errors import InputError
 from jphotoz.version import __version__
@@ -30,6 +30,8 @@ for command in (
     train.train_classifier,
     use.predict,
     use.evaluate,
+    distributions.nz,
+    compare.compare,
     use.info,
 ):
     app.command()(command)

@@ -27,6 +27,10 @@ Redshift = Annotated[
     str | None, Option(metavar="COL", help="The spectroscopic redshift, if it is not found.")
 ]
 Weights = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
+MinRedshift = Annotated[float, Option(help="Drop rows below it as stars.")]
+TargetSample = Annotated[
+    Path | None, Option(metavar="FILE", help="Reweight the rows to this catalogue's photometry.")
+]
 Seed = Annotated[int, Option(help="Fixes everything random.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Rename = Annotated[

@@ -30,12 +30,16 @@ def demo(
 def train(
     catalog: options.CatalogArgument,
     output: options.ModelOutput,
-    method: Annotated[str, Option(metavar="lm", help="How to train.")] = "lm",
+    method: Annotated[
+        str, Option(metavar="lm|mixture", help="Choose mixture for the best densities.")
+    ] = "lm",
     inputs: options.Inputs = None,
     redshift: options.Redshift = None,
     weights: options.Weights = None,
+    target_sample: options.TargetSample = None,
     hidden: Annotated[
-        str | None, Option(metavar="12,8", help="Hidden layer sizes.  [default: 12,12,12]")
+        str | None,
+        Option(metavar="12,8", help="Hidden layer sizes.  [default: 12,12,12, or 48,48,48,48]"),
     ] = None,
     members: Annotated[int | None, Option(help="How many networks.  [default: 12]")] = None,
     select: Annotated[
@@ -46,14 +50,20 @@ def train(
         ),
     ] = "mean",
     loss: Annotated[str, Option(metavar="robust|squared", help="What to minimise.")] = "robust",
-    epochs: Annotated[int | None, Option(help="The most epochs.  [default: 200]")] = None,
+    epochs: Annotated[
+        int | None, Option(help="The most epochs.  [default: 200, or 15 to 80]")
+    ] = None,
     seed: options.Seed = 0,
     pca: Annotated[int | None, Option(help="Reduce the inputs to this many components.")] = None,
-    min_redshift: Annotated[float, Option(help="Drop rows below it as stars.")] = 0.002,
+    checkpoint: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Save progress here, and go on from it if it exists."),
+    ] = None,
+    min_redshift: options.MinRedshift = 0.002,
     rename: options.Rename = None,
 ) -> None:
     """Learn redshifts from a catalogue with spectra."""
-    check_output(output, [catalog])
+    check_output(output, [catalog, *filter(None, [target_sample])])
     with progress_bar("Training") as progress:
         model = jphotoz.fit(
             catalog,
@@ -61,6 +71,7 @@ def train(
             inputs=inputs,
             redshift=redshift,
             weights=weights,
+            target_sample=target_sample,
             hidden=hidden,
             members=members,
             select=select,
@@ -68,6 +79,7 @@ def train(
             epochs=epochs,
             seed=seed,
             pca=pca,
+            checkpoint=checkpoint,
             min_redshift=min_redshift,
             rename=options.renames(rename),
             progress=progress,
@@ -91,7 +103,9 @@ def train_classifier(
     gain: Annotated[
         float | None, Option(metavar="ALPHA", help="The boosting step.  [default: 1.5, or 2]")
     ] = None,
-    epochs: Annotated[int | None, Option(help="The most epochs.  [default: 60, or 20]")] = None,
+    epochs: Annotated[
+        int | None, Option(help="The most epochs.  [default: up to 60, or 20]")
+    ] = None,
     members: Annotated[int | None, Option(help="How many networks.  [default: 8]")] = None,
     seed: Annotated[int | None, Option(help="Fixes everything random.  [default: 0]")] = None,
     earlier: Annotated[

@@ -14,7 +14,7 @@ from jphotoz.errors import require_range
 
 PAPER_ROWS = 159_346
 MAX_ROWS = 1_000_000_000
-LIMIT = 17.77  # dereddened Petrosian r
+LIMIT = 17.77  # Petrosian r, as in the photo-z paper
 
 _DRAWS = 50_000
 _DUST = np.array([1.874, 1.379, 1.0, 0.758, 0.538])  # extinction relative to r
@@ -76,4 +76,4 @@ def _observe(random: np.random.Generator, galaxies: Galaxies) -> pd.DataFrame:
     by_band["petroR90"] = half * concentration * scatter(np.hypot(radius_error, 0.03))
 
     table = pd.DataFrame({"redshift": galaxies.redshift, **band_columns(by_band), SIMULATED: True})
-    return table[table["petroMag_r"] - table["extinction_r"] < LIMIT]
+    return table[table["petroMag_r"] < LIMIT]

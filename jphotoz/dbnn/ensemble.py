@@ -13,7 +13,8 @@ from jphotoz.dbnn import layout, member
 from jphotoz.dbnn.cells import Axes, quantile_positions, table_cells
 from jphotoz.dbnn.member import Block, Member
 from jphotoz.dbnn.tables import look_up, split_rows
-from jphotoz.networks.threads import cpu_group_size, workers
+from jphotoz.networks.devices import group_size, split
+from jphotoz.networks.threads import workers
 
 ATTRIBUTES_PER_CANDIDATE = 3
 MOST_CANDIDATES = 32
@@ -78,10 +79,10 @@ def epochs(
     order = np.random.default_rng(seed).permutation(len(labels))
     blocks = _blocks(knots, x[:, order], labels[order])
     total = len(members.counts)
-    size = cpu_group_size(total) if jax.default_backend() == "cpu" else total
+    size = group_size(total, 20 * members.counts[0].size)
 
     def count(numbers: NDArray) -> Member:
-        group = jax.tree.map(lambda leaf: np.asarray(leaf)[numbers], members)
+        group = split(jax.tree.map(lambda leaf: np.asarray(leaf)[numbers], members))
         for block in blocks:
             group = _count(group, starts, block)
         return jax.block_until_ready(group)

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from jphotoz.dbnn.cells import Ranges, equal_width_cells
 from jphotoz.dbnn.tables import add_counts, likelihood, look_up, split_rows
 from jphotoz.dbnn.windows import Windows, count_outside, widen
+from jphotoz.networks.threads import workers
 
 _PENALTY_BITS = 2  # a row outside a window has that factor multiplied by 2⁻² = 0.25
 _SAFE_FACTORS = 12  # this many can be multiplied in float64 with no fear of underflow
@@ -143,17 +144,24 @@ def train(
     blocks = [_prepare(network, *part) for part in parts]
 
     table, weights = likelihoods(network), network.weights
+
+    def rescore(weights: Array) -> int:
+        return sum(map(int, [count_right(weights, table, block) for block in blocks]))
+
     right: list[int] = []
-    for epoch in range(epochs + 1):
-        for block in blocks if epoch else ():
-            weights = boost(weights, table, block, gain)
-        right.append(sum(map(int, [count_right(weights, table, block) for block in blocks])))
-        if np.argmax(right) == epoch:
-            network = network._replace(weights=weights)
-        if right[-1] == len(labels):
-            break
-        if progress:
-            progress(epoch / max(1, epochs))
+    with workers() as pool:
+        for epoch in range(epochs + 1):
+            # Boosting is serial, so another core scores this epoch while the next one runs.
+            scored, pending = weights, pool.submit(rescore, weights)
+            for block in blocks if epoch < epochs else ():
+                weights = boost(weights, table, block, gain)
+            right.append(pending.result())
+            if np.argmax(right) == epoch:
+                network = network._replace(weights=scored)
+            if right[-1] == len(labels):
+                break
+            if progress:
+                progress(epoch / max(1, epochs))
     return network, np.array(right)
 
 

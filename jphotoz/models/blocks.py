@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jphotoz.networks.devices import split
 from jphotoz.networks.mlp import Layer, Params, forward
 
 CPU_BLOCK_ROWS = 2048
@@ -17,12 +18,13 @@ ACCELERATOR_BLOCK_ROWS = 65_536
 def in_blocks(kernel: Callable[..., Any], *arrays: NDArray, cpu_rows: int = CPU_BLOCK_ROWS) -> Any:
     """`kernel` of `arrays`. Rows lie along the last axis, also in each array that it returns."""
     size = cpu_rows if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK_ROWS
+    size *= jax.local_device_count()
     rows = arrays[0].shape[-1]
 
     def block(array: NDArray, start: int) -> NDArray:
         padded = np.zeros((*array.shape[:-1], size), array.dtype)
         padded[..., : rows - start] = array[..., start : start + size]
-        return padded
+        return split(padded, axis=-1)
 
     starts = range(0, max(1, rows), size)
     results = [kernel(*(block(array, start) for array in arrays)) for start in starts]

@@ -15,7 +15,7 @@ from jphotoz.catalog.source import Catalog
 from jphotoz.catalog.tables import TableLike, open_catalog
 from jphotoz.catalog.twins import SKETCH_ROWS
 from jphotoz.errors import InputError, listing
-from jphotoz.models.examples import Examples, gather, read_columns
+from jphotoz.models.examples import MIN_ROWS, Examples, gather, read_columns
 from jphotoz.models.methods import method_module
 from jphotoz.models.model import Model
 from jphotoz.models.settings import ClassifierSettings, settle_classifier
@@ -39,6 +39,7 @@ def fit_classifier(
     epochs: int | None = None,
     members: int | None = None,
     seed: int = 0,
+    min_rows: int = MIN_ROWS,
     psf_fwhm: float | None = None,
     rename: Mapping[str, str] | None = None,
     progress: Progress = None,
@@ -55,6 +56,7 @@ def fit_classifier(
         epochs: The most passes over the rows.
         members: How many networks "dbnn" averages.
         seed: Fixes the tables, the row order and the validation rows of "dbnn".
+        min_rows: Fewer usable rows than this are refused.
         psf_fwhm: The stars' FWHM in pixels, for the "sextractor" inputs. By default it is measured.
         rename: Maps names in `table` to the names to use.
         progress: Called now and then with the share of the work done.
@@ -75,7 +77,7 @@ def fit_classifier(
             f"not {len(settings.resolution)}."
         )
     catalog = sextractor.with_psf(catalog, columns_used(expressions), psf_fwhm)
-    classes, examples = _labelled_examples(catalog, expressions, label)
+    classes, examples = _labelled_examples(catalog, expressions, label, (), min_rows)
     if len(present := np.unique(examples.target)) < 2:
         raise InputError(
             f"{catalog.name}: every usable row has the '{label}' {classes[present[0]]!r}. "
@@ -105,7 +107,7 @@ def update_classifier(
     catalog, matches = open_feed(model, table, rename, psf_fwhm=psf_fwhm)
     label = catalog.spelling(label or model.target, "which should hold the labels")
     catalog = catalog.renamed({own: name for name, own in matches.items() if own != name})
-    classes, examples = _labelled_examples(catalog, model.inputs, label, model.classes)
+    classes, examples = _labelled_examples(catalog, model.inputs, label, model.classes, 0)
     settings = ClassifierSettings(
         **{name: model.settings[name] for name in ClassifierSettings._fields}
     )
@@ -124,13 +126,19 @@ def _default_inputs(catalog: Catalog, label: str) -> list[str]:
 
 
 def _labelled_examples(
-    catalog: Catalog, inputs: Sequence[str] | Inputs, label: str, known: Sequence[Label] = ()
+    catalog: Catalog,
+    inputs: Sequence[str] | Inputs,
+    label: str,
+    known: Sequence[Label],
+    min_rows: int,
 ) -> tuple[list[Label], Examples]:
     rows = read_columns(
         catalog, inputs.expressions if isinstance(inputs, Inputs) else inputs, label
     )
     classes, numbers = read_labels(rows, label, known)
-    return classes, gather(rows, inputs, numbers, {"with no label": numbers == UNLABELLED}, None)
+    return classes, gather(
+        rows, inputs, numbers, {"with no label": numbers == UNLABELLED}, None, min_rows
+    )
 
 
 def _fit(

@@ -21,6 +21,8 @@ from jphotoz.stats.classes import POWERS, calibrated, fit_calibration
 
 FOLDS = 5
 ENOUGH_VALIDATION_ROWS, MOST_VALIDATION_ROWS = 5000, 30_000
+FEWEST_EPOCHS, MOST_EPOCHS = 3, 60
+ROW_VISITS = 4_000_000  # a large catalogue needs fewer passes
 PATIENCE = 2
 TOLERANCE = 2e-3
 MAX_ENTRIES = 60_000_000
@@ -60,8 +62,10 @@ def fit(
 
     truth = np.concatenate([labels[rows] for rows in held])
     losses: list[float] = []
+    usual = int(np.clip(ROW_VISITS // len(labels), FEWEST_EPOCHS, MOST_EPOCHS))
+    most = usual if settings.epochs is None else settings.epochs
     trials = zip(*(run(~rows) for rows in held), strict=True)
-    for epoch, trial in enumerate(islice(trials, settings.epochs + 1)):
+    for epoch, trial in enumerate(islice(trials, most + 1)):
         scores = np.hstack(
             [_scores(ensemble.merge(t), x[:, r]) for t, r in zip(trial, held, strict=True)]
         )

@@ -40,7 +40,9 @@ def fit(
             if earlier
             else published.init(x, settings.resolution, classes)
         )
-        network, right = published.train(start, x, labels, settings.gain, settings.epochs, progress)
+        network, right = published.train(
+            start, x, labels, settings.gain, settings.epochs or 0, progress
+        )
     ranges, counts, windows, weights = jax.device_get(network)
     arrays = {**ranges._asdict(), "counts": counts, "weights": weights}
     arrays |= {"window_low": windows.low, "window_high": windows.high}

@@ -12,7 +12,7 @@ from jphotoz.models.model import Model
 from jphotoz.models.outcomes import Columns, Outcome, class_outcome, redshift_outcome
 from jphotoz.models.streaming import open_feed
 from jphotoz.stats import classes
-from jphotoz.stats.scores import density_scores, point_scores
+from jphotoz.stats.scores import density_scores, point_scores, rail_scores
 
 MOST_BINS = 10
 ROWS_PER_BIN = 100
@@ -34,18 +34,32 @@ def outcome_of(
     label: str | None = None,
     weights: str | None = None,
     magnitude: str | None = None,
+    target_sample: TableLike | None = None,
     rename: Mapping[str, str] | None = None,
     ignore_units: bool = False,
     psf_fwhm: float | None = None,
 ) -> Outcome:
-    """Results beside the truth. The first four options name columns; see `predict` for the rest."""
-    unused = {"redshift": redshift, "weights": weights} if model.classes else {"label": label}
+    """Results beside the truth. The first four options name columns.
+
+    `target_sample` weights the rows to that catalogue's photometry. See `predict` for the rest.
+    """
+    unused: dict[str, Any] = (
+        {"redshift": redshift, "weights": weights, "target-sample": target_sample is not None}
+        if model.classes
+        else {"label": label}
+    )
     for name in filter(unused.get, unused):
         raise InputError(f"--{name} does not apply to a model of the method {model.method}.")
     feed = open_feed(model, table, rename, ignore_units, psf_fwhm)
     if model.classes:
         return class_outcome(model, feed, label, magnitude)
-    return redshift_outcome(model, feed, redshift, weights, magnitude)
+    outcome = redshift_outcome(model, feed, redshift, weights, magnitude)
+    if target_sample is not None:
+        from jphotoz.models.targeting import target_weights
+
+        own, _ = target_weights(model.inputs, model.scaling, outcome.raw, target_sample)
+        outcome.columns["weight"] = own * outcome.columns.get("weight", 1)
+    return outcome
 
 
 def scores_of(outcome: Outcome) -> dict[str, Any]:
@@ -64,6 +78,7 @@ def redshift_scores(columns: Columns) -> dict[str, Any]:
     return {
         "rows": len(z),
         **point_scores(columns["z_phot"], columns["z_mean"], z, weights),
+        **rail_scores(columns["z_phot"], z, weights),
         "coverage_68": float(np.average(inside, weights=weights)),
         **density_scores(columns["cde_term"], columns["pit"], weights),
     }

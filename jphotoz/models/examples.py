@@ -46,6 +46,14 @@ class Examples(NamedTuple):
             groups=self.groups[rows],
         )
 
+    def with_inputs(self, expressions: Sequence[str]) -> "Examples":
+        """The same rows, with only some of the inputs."""
+        raw = {name: self.raw[name] for name in columns_used(expressions)}
+        rules = {rule.name: rule for rule in self.inputs.rules}
+        own = (rules[n] if rules[n].error in raw else rules[n]._replace(error=None) for n in raw)
+        inputs = Inputs(tuple(expressions), tuple(own))
+        return self._replace(inputs=inputs, raw=raw, features=inputs.compute(raw))
+
     def with_blanked_copies(self, share: float, seed: int) -> tuple["Examples", NDArray]:
         """These rows, then copies of a `share` of them that lack bands; and each one's original.
 
@@ -84,6 +92,7 @@ def gather(
     target: NDArray,
     unfit: Mapping[str, NDArray],
     weights: str | None,
+    min_rows: int = MIN_ROWS,
 ) -> Examples:
     """The `rows` left after dropping those in `unfit`, or without photometry or weight.
 
@@ -92,7 +101,7 @@ def gather(
     catalog = rows.catalog
     row_weights = read_weights(rows, weights)
     keep, dropped = drop({**unfit, "with no weight": ~(row_weights > 0)})
-    _require_rows(catalog, int(keep.sum()), dropped)
+    _require_rows(catalog, int(keep.sum()), dropped, min_rows)
     expressions = inputs.expressions if isinstance(inputs, Inputs) else tuple(inputs)
     raw = {name: rows.numbers(name)[keep] for name in columns_used(expressions)}
     fresh = not isinstance(inputs, Inputs)
@@ -108,7 +117,7 @@ def gather(
             )
     if not (usable := features.usable).all():
         dropped["with no usable photometry"] = int(np.sum(~usable))
-        _require_rows(catalog, int(usable.sum()), dropped)
+        _require_rows(catalog, int(usable.sum()), dropped, min_rows)
         keep[keep] = usable
         raw, features = (
             {name: values[usable] for name, values in raw.items()},
@@ -169,9 +178,10 @@ def describe_dropped(dropped: Mapping[str, int]) -> str:
     return f"{sum(dropped.values()):,} rows: {reasons}"
 
 
-def _require_rows(catalog: Catalog, count: int, dropped: Mapping[str, int]) -> None:
-    if count < MIN_ROWS:
+def _require_rows(catalog: Catalog, count: int, dropped: Mapping[str, int], fewest: int) -> None:
+    fewest = max(fewest, MIN_DISTINCT_ROWS)
+    if count < fewest:
         why = f", after dropping {describe_dropped(dropped)}" if dropped else ""
         raise InputError(
-            f"{catalog.name} has {count} usable rows{why}. Training needs at least {MIN_ROWS}."
+            f"{catalog.name} has {count} usable rows{why}. Training needs at least {fewest}."
         )

@@ -11,39 +11,41 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jphotoz.catalog.scaling import Scaling
-from jphotoz.catalog.twins import assign_folds
 from jphotoz.errors import InputError
 from jphotoz.models import widths
 from jphotoz.models.blocks import in_blocks, member_outputs, named_arrays, named_params
+from jphotoz.models.committee import committee_gain, member_records, validation_rows
 from jphotoz.models.examples import Examples
 from jphotoz.models.settings import Settings
 from jphotoz.networks import losses
 from jphotoz.networks.density import Mixture
 from jphotoz.networks.ensemble import (
-    Ensemble,
-    Progress,
     init_ensemble,
     select_members,
     train_ensemble,
 )
 from jphotoz.networks.levenberg import Objective
 from jphotoz.networks.mlp import Params, count_params
-from jphotoz.networks.stopping import Stop
+from jphotoz.networks.rounds import Checkpoint, Ensemble, Progress
 from jphotoz.stats.residuals import calibrating_stretch, fit_shape, mixture_pit
-from jphotoz.stats.scores import point_scores
+from jphotoz.stats.scores import effective_rows, point_scores
 
 MAX_PARAMETERS = 5000
 ROBUST_SCALE = 0.1  # in standard deviations of ln(1 + z)
 DECAY_ROWS = 4.0  # the prior on the weights counts as this many rows
+MOST_EPOCHS = 200
 PATIENCE = 15
 TOLERANCE = 2e-4
-FEWEST_FOLDS, MOST_FOLDS = 5, 16
 ERROR_ROWS = 16_000
 BLANKED_SHARE = 0.3
 
 
 def fit(
-    examples: Examples, scaling: Scaling, settings: Settings, progress: Progress
+    examples: Examples,
+    scaling: Scaling,
+    settings: Settings,
+    progress: Progress,
+    checkpoint: Checkpoint | None,
 ) -> tuple[dict[str, NDArray], dict[str, Any]]:
     """The method's arrays, and its part of the training record."""
     t = np.log1p(examples.target)
@@ -56,22 +58,17 @@ def fit(
         validation,
         settings,
         lambda share: progress(0.9 * share),
+        checkpoint,
     )
     chosen = select_members(ensemble, settings.select)
     committee = jax.tree.map(lambda leaf: leaf[chosen], ensemble.params)
     errors, scores = _fit_errors(committee, validation[chosen], examples, scaling, target, settings)
-    members = [
-        {
-            "kept": bool(number in chosen),
-            "stop": Stop(ensemble.stop[number]).name.lower(),
-            "best_epoch": int(ensemble.best_epoch[number]),
-            "train_error": float(ensemble.train_error[number]),
-            "validation_error": float(ensemble.validation_error[number]),
-        }
-        for number in range(settings.members)
-    ]
     arrays = {**named_arrays("centre", committee), "target": target, "history": ensemble.history}
-    return arrays | errors, {"members": members, "scored_on": "validation", "scores": scores}
+    return arrays | errors, {
+        "members": member_records(ensemble, chosen),
+        "scored_on": "validation",
+        "scores": scores,
+    }
 
 
 def mixture(arrays: Mapping[str, Array], x: Array, lost: Array) -> Mixture:
@@ -86,6 +83,12 @@ def mixture(arrays: Mapping[str, Array], x: Array, lost: Array) -> Mixture:
     return Mixture(jnp.broadcast_to(shares, means.shape), means, width * spreads)
 
 
+def member_centres(arrays: Mapping[str, Array], x: Array, lost: Array) -> Array:
+    """Each member's ln(1 + z), as (members, rows)."""
+    offset, scale, _ = arrays["target"]
+    return offset + scale * member_outputs(named_params("centre", arrays), x)
+
+
 def train_members(
     x: NDArray,
     y: NDArray,
@@ -93,6 +96,7 @@ def train_members(
     validation: NDArray,
     settings: Settings,
     progress: Progress | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Ensemble:
     """One network for each row of the mask `validation`, on `x` (inputs, rows) and scaled `y`."""
     sizes = (len(x), *settings.hidden, 1)
@@ -101,29 +105,20 @@ def train_members(
             f"A {':'.join(map(str, sizes))} network has {count_params(sizes):,} parameters, and "
             f"Levenberg-Marquardt is limited to {MAX_PARAMETERS:,}. Use a smaller --hidden."
         )
-    effective_rows = np.mean(weights.sum(axis=-1) ** 2 / np.sum(weights**2, axis=-1))
     loss = losses.robust if settings.loss == "robust" else losses.squared
     return train_ensemble(
         init_ensemble(settings.seed, sizes, len(validation)),
         x.T,
         y,
-        Objective(loss, ROBUST_SCALE, relative_decay=float(DECAY_ROWS / effective_rows)),
+        Objective(loss, ROBUST_SCALE, relative_decay=DECAY_ROWS / effective_rows(weights)),
         weights=weights,
         validation=validation,
-        epochs=settings.epochs,
+        epochs=settings.epochs or MOST_EPOCHS,
         patience=PATIENCE,
         tolerance=TOLERANCE,
         progress=progress,
+        checkpoint=checkpoint,
     )
-
-
-def validation_rows(groups: NDArray, settings: Settings) -> NDArray:
-    """(members, rows). A committee's members each hold out their own rows; rivals share theirs."""
-    members = np.arange(settings.members)[:, None]
-    if settings.select != "mean":
-        return assign_folds(groups, FEWEST_FOLDS, settings.seed) == 0 * members
-    folds = max(FEWEST_FOLDS, min(settings.members, MOST_FOLDS, len(np.unique(groups)) // 10))
-    return assign_folds(groups, folds, settings.seed) == members % folds
 
 
 def _fit_errors(
@@ -156,7 +151,7 @@ def _fit_errors(
     )
     z = np.expm1(t - residual)
     scores = point_scores(z, z, np.expm1(t), weights)
-    residual *= widths.committee_gain(residual / width, outputs * scale / width, held, weights)
+    residual *= committee_gain(residual / width, outputs * scale / width, held, weights)
     shares, shifts, spreads = shape = fit_shape(residual / width, weights)
 
     def pit_at(stretch: float) -> NDArray:

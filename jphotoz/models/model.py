@@ -21,6 +21,8 @@ from jphotoz.files import PathLike, atomic_path
 from jphotoz.models.schema import check_model
 from jphotoz.stats.novelty import Novelty
 
+_UNSHOWN = ("sketch", "redshift_quantiles")  # long lists of numbers that only the code reads
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -125,7 +127,7 @@ def info(model: Model) -> dict[str, Any]:
             "inputs": list(model.inputs.expressions),
             "columns": {rule.name: str(rule.kind) for rule in model.inputs.rules},
             "settings": dict(model.settings),
-            "training": {k: v for k, v in model.training.items() if k != "sketch"},
+            "training": {k: v for k, v in model.training.items() if k not in _UNSHOWN},
             "hash": model.hash,
         }
     )

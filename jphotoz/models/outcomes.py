@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,13 +20,12 @@ from jphotoz.catalog.twins import row_hashes, short_hashes
 from jphotoz.errors import InputError, listing
 from jphotoz.models.examples import describe_dropped, drop, read_weights
 from jphotoz.models.model import Model
-from jphotoz.models.results import Predictor
+from jphotoz.models.results import DENSITY_CHUNK_ROWS, Predictor, grid_for
 from jphotoz.models.streaming import Feed, map_ahead
-from jphotoz.stats.scores import default_grid, density_terms
+from jphotoz.stats.scores import density_terms
 
 log = logging.getLogger(__name__)
 
-_DENSITY_ROWS = 4096  # each row has a density on the whole grid
 _SEEN_SHARE_TO_WARN = 0.05
 
 Columns = dict[str, NDArray]
@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     """The rows that could be scored."""
 
     columns: Columns  # those of `predict`, the truth, and `magnitude` if there is one
+    raw: Columns  # the model's columns, as they were read
     dropped: dict[str, int]
     simulated: bool
     seen_share: float  # of these rows, roughly how many were in the training set; 0 if hardly any
@@ -60,7 +61,7 @@ def redshift_outcome(
             f"--redshift COLUMN. Its columns: {listing(catalog.names)}."
         )
     classes = class_column(catalog)
-    grid = default_grid(model.training["redshift_range"][1])
+    grid = grid_for(model)
     predictor = Predictor(model, grid)
 
     def score(chunk: Chunk, raw: Columns) -> tuple[Columns, Columns]:
@@ -74,7 +75,7 @@ def redshift_outcome(
             unfit["with no weight"] = ~(columns["weight"] > 0)
         return columns, {**unfit, "with no usable photometry": np.isnan(columns["z_phot"])}
 
-    return _collect(model, feed, score, [truth, classes, weights], magnitude, _DENSITY_ROWS)
+    return _collect(model, feed, score, [truth, classes, weights], magnitude, DENSITY_CHUNK_ROWS)
 
 
 def class_outcome(
@@ -123,7 +124,7 @@ def _collect(
     binned_by = parse(magnitude) if magnitude else None
     sketch = np.array(model.training["sketch"], np.uint64)
 
-    def scored(chunk: Chunk) -> tuple[Columns, dict[str, int], NDArray]:
+    def scored(chunk: Chunk) -> tuple[list[Columns], dict[str, int], NDArray]:
         raw = feed.raw(chunk)
         columns, unfit = score(chunk, raw)
         if binned_by:
@@ -132,11 +133,12 @@ def _collect(
             columns["magnitude"] = binned_by.evaluate(measured)
         keep, dropped = drop(unfit)
         seen = np.isin(sketch, short_hashes(row_hashes(raw.values())[keep]))
-        return {name: values[keep] for name, values in columns.items()}, dropped, seen
+        return [{n: v[keep] for n, v in own.items()} for own in (columns, raw)], dropped, seen
 
     others = [*filter(None, needed), *(binned_by.columns if binned_by else ())]
     parts, counts, seen = zip(*map_ahead(scored, feed.chunks(others, chunk_rows)), strict=True)
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    columns, raw = jax.tree.map(lambda *chunks: np.concatenate(chunks), *parts)
+    raw = {name: raw[name] for name in model.inputs.columns}
     dropped = dict(sum(map(Counter, counts), Counter[str]()))
     rows = len(columns["flag"])
     if not rows:
@@ -149,4 +151,4 @@ def _collect(
     if share:
         log.warning("About %.0f%% of these rows were in the model's training set.", 100 * share)
     simulated = catalog.has(SIMULATED) or model.training["simulated"]
-    return Outcome(columns, dropped, simulated, share, magnitude, [])
+    return Outcome(columns, raw, dropped, simulated, share, magnitude, [])

@@ -1,5 +1,6 @@
 """Training a redshift model on a catalogue."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
 
@@ -13,13 +14,18 @@ from jphotoz.catalog.scaling import fit_scaling
 from jphotoz.catalog.source import Catalog
 from jphotoz.catalog.tables import TableLike, open_catalog
 from jphotoz.errors import InputError, listing, require_range
+from jphotoz.files import PathLike
+from jphotoz.models.checkpoints import CheckpointFile
 from jphotoz.models.examples import MIN_ROWS, Examples, gather, read_columns
 from jphotoz.models.methods import method_module
 from jphotoz.models.model import Model
 from jphotoz.models.settings import settle
 from jphotoz.stats.novelty import fit_novelty
+from jphotoz.stats.scores import effective_rows, quantile
 
 log = logging.getLogger(__name__)
+
+_LEVELS = np.linspace(0, 1, 51)
 
 
 def fit(
@@ -29,6 +35,7 @@ def fit(
     inputs: InputSpec = None,
     redshift: str | None = None,
     weights: str | None = None,
+    target_sample: TableLike | None = None,
     hidden: str | int | Sequence[int] | None = None,
     members: int | None = None,
     select: str = "mean",
@@ -37,6 +44,8 @@ def fit(
     seed: int = 0,
     pca: int | None = None,
     min_redshift: float = MIN_REDSHIFT,
+    min_rows: int = MIN_ROWS,
+    checkpoint: PathLike | None = None,
     rename: Mapping[str, str] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Model:
@@ -44,10 +53,12 @@ def fit(
 
     Args:
         table: A path, a DataFrame or an astropy Table. It is not changed.
-        method: "lm", a committee of networks trained by Levenberg-Marquardt.
+        method: "lm", a committee trained by Levenberg-Marquardt, or "mixture", an ensemble of
+            mixture density networks.
         inputs: A preset, or columns and arithmetic on them. By default, the photometry found.
         redshift: The column to learn. By default it is found by its name and values.
         weights: A column of row weights.
+        target_sample: A catalogue whose photometry the rows are reweighted to resemble.
         hidden: The sizes of the hidden layers. A preset brings the paper's.
         members: How many networks to train.
         select: Average the members ("mean"), or keep the one with the lowest "train" or
@@ -57,6 +68,8 @@ def fit(
         seed: Fixes the initial weights and the validation rows.
         pca: Reduce the inputs to this many principal components.
         min_redshift: Rows below it are dropped as stars.
+        min_rows: Fewer usable rows than this are refused.
+        checkpoint: A file that keeps the progress, from which an interrupted run goes on.
         rename: Maps names in `table` to the names to use.
         progress: Called now and then with the share of the work done.
     """
@@ -66,13 +79,31 @@ def fit(
         method, hidden, members=members, select=select, loss=loss, epochs=epochs, seed=seed, pca=pca
     )
     catalog = open_catalog(table).renamed(rename or {})
-    redshift, examples = redshift_examples(catalog, inputs, redshift, weights, min_redshift)
+    redshift, examples = redshift_examples(
+        catalog, inputs, redshift, weights, min_redshift, min_rows
+    )
     features = examples.features
     scaling = fit_scaling(features, settings.pca)
     novelty = fit_novelty(scaling.filled(features), settings.seed)
+    reweighting: dict[str, float] = {}
+    if target_sample is not None:
+        from jphotoz.models.targeting import target_weights
+
+        own, reweighting = target_weights(examples.inputs, scaling, examples.raw, target_sample)
+        examples = examples._replace(
+            weights=examples.weights * own / np.mean(examples.weights * own)
+        )
+    saved = None
+    if checkpoint:
+        job = repr((method, settings, examples.inputs, examples.record)).encode()
+        saved = CheckpointFile(
+            checkpoint, hashlib.sha256(job + examples.weights.tobytes()).hexdigest()
+        )
     arrays, record = method_module(method).fit(
-        examples, scaling, settings, progress or (lambda share: None)
+        examples, scaling, settings, progress or (lambda share: None), saved
     )
+    if saved:
+        saved.remove()
     extent = [float(examples.target.min()), float(examples.target.max())]
     return Model(
         method,
@@ -87,7 +118,14 @@ def fit(
             "weights": weights,
             "min_redshift": float(min_redshift),
         },
-        {**examples.record, "redshift_range": extent, **record},
+        {
+            **examples.record,
+            **reweighting,
+            "effective_rows": effective_rows(examples.weights),
+            "redshift_range": extent,
+            "redshift_quantiles": quantile(examples.target, _LEVELS, examples.weights).tolist(),
+            **record,
+        },
     )
 
 
@@ -97,6 +135,7 @@ def redshift_examples(
     redshift: str | None = None,
     weights: str | None = None,
     min_redshift: float = MIN_REDSHIFT,
+    min_rows: int = MIN_ROWS,
 ) -> tuple[str, Examples]:
     """The redshift's column, and the galaxies to learn it from."""
     require_range("min_redshift", min_redshift, -0.01, 20)
@@ -119,7 +158,7 @@ def redshift_examples(
         )
     log.info("Redshift: %s.", redshift)
     unfit = unfit_rows(rows, redshift, classes, min_redshift)
-    examples = gather(rows, expressions, z, unfit, weights)
+    examples = gather(rows, expressions, z, unfit, weights, min_rows)
     if np.ptp(examples.target) == 0:
         raise InputError(
             f"{catalog.name}: every '{redshift}' is the same, so there is nothing to learn."

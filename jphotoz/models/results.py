@@ -8,17 +8,22 @@ import jax
 import numpy as np
 import pyarrow as pa
 from jax import Array
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from jphotoz.catalog.inputs import Features
+from jphotoz.errors import InputError, require_range
 from jphotoz.flags import Flag
 from jphotoz.models.blocks import in_blocks
 from jphotoz.models.methods import method_module
 from jphotoz.models.model import Model
 from jphotoz.networks import density
+from jphotoz.networks.devices import copy_to_all
+from jphotoz.stats.scores import default_grid
 
 COLUMNS = ("z_phot", "z_err", "z_mean", "z_median", "z_mode", "z_16", "z_84")
 MARGINAL_CONFIDENCE = 0.6
+DENSITY_CHUNK_ROWS = 8192  # each row has a value on the whole grid
+MAX_GRID_POINTS = 5001
 
 
 class Results(NamedTuple):
@@ -35,8 +40,9 @@ class Predictor:
             self._classify = method_module(model.method).classifier(model.arrays)
         else:
             used = {name: np.float32(a) for name, a in model.arrays.items() if name != "history"}
-            on_device = jax.device_put((used, None if grid is None else np.float32(grid)))
+            on_device = copy_to_all((used, None if grid is None else np.float32(grid)))
             self._describe = partial(_describe, model.method, *on_device)
+            self._centres = partial(_centres, model.method, on_device[0])
 
     def __call__(self, raw: Mapping[str, NDArray]) -> Results:
         """Results for the model's columns `raw`, as they were read."""
@@ -53,6 +59,11 @@ class Predictor:
         columns = {**dict(zip(COLUMNS, summary, strict=True)), "flag": flag}
         return Results(columns, None if pdf is None else pdf.T)
 
+    def centres(self, raw: Mapping[str, NDArray]) -> NDArray:
+        """Each member's redshifts (members, rows)."""
+        features = self.model.inputs.compute(raw)
+        return in_blocks(self._centres, self.model.scaling.apply(features), features.lost)
+
     def _classes(self, features: Features, remoteness: NDArray, flag: NDArray) -> Results:
         shares = self._classify(features.values, remoteness)
         chosen = pa.array(shares.argmax(axis=0), mask=~features.usable)
@@ -65,6 +76,19 @@ class Predictor:
             "flag": flag | (confidence <= MARGINAL_CONFIDENCE) * np.int16(Flag.MARGINAL),
         }
         return Results(columns, shares.T)
+
+
+def grid_for(model: Model, grid: ArrayLike | None = None) -> NDArray:
+    """`grid` once checked, or by default 601 points from 0 to just past the training redshifts."""
+    if model.classes:
+        raise InputError("A classifier gives no redshift densities.")
+    if grid is None:
+        return default_grid(model.training["redshift_range"][1])
+    grid = np.asarray(grid, float)
+    if grid.ndim != 1 or not np.isfinite(grid).all() or not np.all(np.diff(grid) > 0):
+        raise InputError("A grid must be a list of redshifts that rise.")
+    require_range("The number of grid points", len(grid), 2, MAX_GRID_POINTS)
+    return grid
 
 
 @lru_cache(maxsize=2)
@@ -81,3 +105,8 @@ def _describe(
     summary = density.summarise(mixture)
     pdf = None if grid is None else density.on_grid(mixture, grid).T
     return jax.numpy.stack([summary[name] for name in COLUMNS]), pdf
+
+
+@partial(jax.jit, static_argnums=0)
+def _centres(method: str, arrays: Mapping[str, Array], x: Array, lost: Array) -> Array:
+    return jax.numpy.expm1(method_module(method).member_centres(arrays, x, lost))

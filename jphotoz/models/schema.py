@@ -64,6 +64,16 @@ def _check_lm(model: "Model") -> None:
     _expect(bool(np.all(model.arrays["shape"][::2] > 0)), "its errors have no width")
 
 
+def _check_mixture(model: "Model") -> None:
+    _check_redshift_record(model)
+    outputs = model.arrays[f"mixture.{len(model.settings['hidden'])}.bias"].shape[1]
+    _check_networks(
+        model.arrays, "mixture", model.scaling.width + len(model.inputs.measured), outputs
+    )
+    _expect_shapes(model.arrays, {"stretch": (1,), "target": (3,)})
+    _expect(outputs % 3 == 0 and model.arrays["stretch"][0] > 0, "its densities have no width")
+
+
 def _check_dbnn(model: "Model") -> None:
     arrays, classes = model.arrays, _check_classifier_record(model)
     members, tables, _ = axes = arrays["axes.first"].shape
@@ -101,6 +111,10 @@ def _check_redshift_record(model: "Model") -> None:
     low, high = model.training["redshift_range"]
     _expect(-1 < low <= high and high > 0, "its redshift range is empty")
     _expect_types(model.settings, {"min_redshift": float})
+    _expect_types(model.training, {"effective_rows": float})
+    _expect_shapes(
+        {"quantiles": np.array(model.training["redshift_quantiles"])}, {"quantiles": (None,)}
+    )
 
 
 def _check_networks(arrays: Mapping[str, NDArray], name: str, inputs: int, outputs: int) -> None:
@@ -143,4 +157,9 @@ def _expect(condition: bool, fault: str) -> None:
         raise ValueError(fault)
 
 
-_CHECKS = {"lm": _check_lm, "dbnn": _check_dbnn, "dbnn-2002": _check_dbnn_2002}
+_CHECKS = {
+    "lm": _check_lm,
+    "mixture": _check_mixture,
+    "dbnn": _check_dbnn,
+    "dbnn-2002": _check_dbnn_2002,
+}

@@ -18,26 +18,29 @@ MAX_GAIN = 1_000_000
 class Settings(NamedTuple):
     hidden: tuple[int, ...]
     members: int
-    epochs: int
+    epochs: int | None = None  # None leaves it to the method
     select: str = "mean"
     loss: str = "robust"
     seed: int = 0
     pca: int | None = None
 
 
-DEFAULTS = {"lm": Settings(hidden=(12, 12, 12), members=12, epochs=200)}
+DEFAULTS = {
+    "lm": Settings((12, 12, 12), members=12),
+    "mixture": Settings((48, 48, 48, 48), members=12),
+}
 
 
 class ClassifierSettings(NamedTuple):
     resolution: tuple[int, ...]
     gain: float
-    epochs: int
+    epochs: int | None  # None leaves it to the method
     members: int
     seed: int = 0
 
 
 CLASSIFIER_DEFAULTS = {
-    "dbnn": ClassifierSettings(resolution=(12,), gain=1.5, epochs=60, members=8),
+    "dbnn": ClassifierSettings(resolution=(12,), gain=1.5, epochs=None, members=8),
     "dbnn-2002": ClassifierSettings(resolution=(16,), gain=2.0, epochs=20, members=1),
 }
 
@@ -48,7 +51,10 @@ def settle(method: str, hidden: str | int | Sequence[int] | None, **given: objec
     if hidden is not None:
         given["hidden"] = parse_hidden(hidden)
     settings = DEFAULTS[method]._replace(**_checked(given))
-    require_range("epochs", settings.epochs, 1, MAX_EPOCHS)
+    if settings.epochs is not None:
+        require_range("epochs", settings.epochs, 1, MAX_EPOCHS)
+    if method == "mixture" and settings.loss != "robust":
+        raise InputError("--loss applies to the method lm. A mixture maximises its likelihood.")
     require_choice("select", settings.select, ["mean", "train", "validation"])
     require_choice("loss", settings.loss, ["robust", "squared"])
     return settings

@@ -19,7 +19,6 @@ from jphotoz.networks import (
     select_members,
     train_ensemble,
 )
-from jphotoz.stats.scores import quantile
 
 Values = TypeVar("Values", Array, NDArray)
 
@@ -71,25 +70,3 @@ def fit_widths(rows: HeldOut, seed: int) -> tuple[Params, NDArray]:
     logs = np.clip(2 * outputs[folds, np.arange(len(folds))], -_LOG_LIMIT, _LOG_LIMIT)
     sound = select_members(ensemble)
     return jax.tree.map(lambda leaf: leaf[sound], ensemble.params), np.exp(logs)
-
-
-def committee_gain(residual: NDArray, outputs: NDArray, held: NDArray, weights: NDArray) -> float:
-    """The committee's error as a share of that of the members that held each row out.
-
-    Those few members have a scatter of their own, which the committee averages away. Adding
-    another member's scatter shows how much that widens the residuals, and so what to take off.
-    `outputs` (members, rows) are on the scale of `residual`, and `held` is their mask.
-    """
-    members, trained = len(outputs), (~held).sum(axis=0)
-    if trained.min() < 2:
-        return 1.0
-    others = np.average(outputs, axis=0, weights=~held)
-    scatter = outputs[held.argmin(axis=0), np.arange(len(others))] - others
-    scatter *= np.sqrt(trained / (trained - 1) * (1 / (members - trained) - 1 / members))
-    plain, wider = (
-        quantile(
-            np.abs(np.concatenate([residual + extra, residual - extra])), 0.68, np.tile(weights, 2)
-        )
-        for extra in (0, scatter)
-    )
-    return float(np.sqrt(np.clip(2 - (wider / max(plain, 1e-9)) ** 2, 0.5, 1)))

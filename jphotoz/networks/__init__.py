@@ -2,7 +2,6 @@
 
 from jphotoz.networks import levenberg, losses
 from jphotoz.networks.ensemble import (
-    Ensemble,
     apply_ensemble,
     init_ensemble,
     select_members,
@@ -10,6 +9,7 @@ from jphotoz.networks.ensemble import (
 )
 from jphotoz.networks.levenberg import Objective
 from jphotoz.networks.mlp import Layer, Params, apply, count_params, init_params
+from jphotoz.networks.rounds import Ensemble
 from jphotoz.networks.rows import Rows, pack_rows
 from jphotoz.networks.stopping import Stop
 

@@ -1,36 +1,26 @@
-"""Training many networks at once, and choosing among them."""
+"""Training many networks at once by Levenberg-Marquardt, and choosing among them."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 from numpy.typing import ArrayLike, NDArray
 
-from jphotoz.networks import stopping
+from jphotoz.networks import levenberg, stopping
+from jphotoz.networks.devices import copy_to_all, group_size
 from jphotoz.networks.levenberg import Objective
 from jphotoz.networks.mlp import Params, apply, count_params, init_params
+from jphotoz.networks.rounds import Checkpoint, Ensemble, Progress, run_rounds
 from jphotoz.networks.rows import Rows, pack_rows
-from jphotoz.networks.stopping import ROUND_EPOCHS, Member, Schedule, Stop
-from jphotoz.networks.threads import cpu_group_size, workers
+from jphotoz.networks.stopping import Member, Schedule, Stop
 
-Progress = Callable[[float], None]
-
-ACCELERATOR_GROUP_BYTES = 4e9
 CURVATURE_ROWS_PER_PARAMETER = 8
-
-
-class Ensemble(NamedTuple):
-    """Trained members, each at its best epoch. Every array's first axis is the member."""
-
-    params: Params
-    train_error: NDArray
-    validation_error: NDArray  # NaN without validation rows
-    best_epoch: NDArray
-    stop: NDArray  # values of `Stop`
-    history: NDArray  # (members, epochs, 2): train and validation errors, NaN after the stop
+ROUND_EPOCHS = 5  # between rounds, stopped members make room for the others
 
 
 def init_ensemble(
@@ -60,6 +50,7 @@ def train_ensemble(
     tolerance: float = 0.0,
     curvature: Literal["sampled", "exact"] = "sampled",
     progress: Progress | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Ensemble:
     """Train the stacked networks `params`, in their own precision, each with its own damping.
 
@@ -75,6 +66,7 @@ def train_ensemble(
         tolerance: The share by which the validation error must fall to count as a gain.
         curvature: Take each JᵀJ from a rotating sample of the rows, or from all of them.
         progress: Called after each round with the share of the work done.
+        checkpoint: Keeps the state after each round, and gives it back to go on from.
 
     >>> x = np.random.default_rng(0).normal(size=(500, 2))
     >>> fitted = train_ensemble(init_ensemble(0, (2, 6, 1), 2), x, np.sin(x[:, 0]), epochs=30)
@@ -92,40 +84,12 @@ def train_ensemble(
     chunk_rows = rows.chunks.target.shape[-1]
     sample = -(-CURVATURE_ROWS_PER_PARAMETER * count_params(sizes) // chunk_rows)
     chunks = int(rows.used) if curvature == "exact" else min(sample, int(rows.used))
-    schedule = Schedule(epochs, patience, tolerance, chunks)
-    size = group_size(members, sizes, chunk_rows)
-
-    everyone = jax.tree.map(np.array, _start_all(params))
-    history: list[NDArray] = []
-
-    def run(numbers: NDArray) -> tuple[Member, NDArray]:
-        padded = np.resize(numbers, size)  # one compiled shape serves a short last group too
-        group = jax.tree.map(lambda leaf: leaf[padded], everyone)
-        done = np.int32(len(history) * ROUND_EPOCHS)
-        return jax.device_get(stopping.run_round(group, padded, rows, objective, schedule, done))
-
-    with workers() as pool:
-        while (running := np.flatnonzero(everyone.stop == Stop.RUNNING).astype(np.int32)).size:
-            groups = np.split(running, range(size, len(running), size))
-            errors = np.full((members, ROUND_EPOCHS, 2), np.nan, dtype)
-            for numbers, (group, curves) in zip(groups, pool.map(run, groups), strict=True):
-                errors[numbers] = curves.swapaxes(0, 1)[: len(numbers)]
-                for whole, part in zip(*map(jax.tree.leaves, (everyone, group)), strict=True):
-                    whole[numbers] = part[: len(numbers)]
-            history.append(errors)
-            if progress:
-                left = np.mean(everyone.stop == Stop.RUNNING)
-                progress(1 - left * max(0, 1 - len(history) * ROUND_EPOCHS / epochs))
-
+    schedule = Schedule(epochs, patience, tolerance)
+    advance = partial(_run_round, copy_to_all(rows), objective, schedule, np.int32(chunks))
+    size = group_size(members, 16 * count_params(sizes) * (chunk_rows + count_params(sizes)))
+    fitted = run_rounds(_start_all(params), advance, size, epochs, progress, checkpoint)
     validated = np.asarray(rows.chunks.validation_weight).any(axis=(1, 2))
-    return Ensemble(
-        everyone.best,
-        everyone.train_error,
-        np.where(validated, everyone.validation_error, np.nan),
-        everyone.best_epoch,
-        everyone.stop,
-        np.concatenate(history, axis=1)[:, :epochs],
-    )
+    return fitted._replace(validation_error=np.where(validated, fitted.validation_error, np.nan))
 
 
 def select_members(ensemble: Ensemble, rule: str = "mean") -> NDArray:
@@ -145,17 +109,48 @@ def select_members(ensemble: Ensemble, rule: str = "mean") -> NDArray:
     return sound if rule == "mean" else sound[[np.asarray(error[rule])[sound].argmin()]]
 
 
-def group_size(members: int, sizes: Sequence[int], chunk_rows: int) -> int:
-    """How many members share one vmapped call."""
-    if jax.default_backend() == "cpu":
-        return cpu_group_size(members)
-    parameters = count_params(sizes)
-    member_bytes = 16 * parameters * (chunk_rows + parameters)
-    groups = -(-members // max(1, int(ACCELERATOR_GROUP_BYTES // member_bytes)))
-    return -(-members // groups)
+@jax.jit
+@jax.vmap
+def _start_all(params: Params) -> Member:
+    return stopping.start(levenberg.init(params), params)
 
 
-_start_all = jax.jit(jax.vmap(stopping.start))
+@jax.jit
+def _run_round(
+    rows: Rows,
+    objective: Objective,
+    schedule: Schedule,
+    sample: Array,
+    group: Member,
+    numbers: Array,
+    done: Array,
+) -> tuple[Member, Array]:
+    """The stacked members `numbers` after a round, with each JᵀJ from `sample` chunks."""
+
+    def advance(member: Member, number: Array, epoch: Array) -> tuple[Member, Array]:
+        # Clipping serves every member from a single row of weights, when they share one.
+        own = rows.chunks._replace(
+            train_weight=rows.chunks.train_weight.at[number].get(mode="clip"),
+            validation_weight=rows.chunks.validation_weight.at[number].get(mode="clip"),
+        )
+        first, running = (epoch - 1) * sample, member.stop == Stop.RUNNING
+        state, info = levenberg.step(
+            member.state, Rows(own, rows.used), objective, first, sample, running
+        )
+        return stopping.record(member, state, state.params, info, schedule, epoch)
+
+    def next_epoch(carry: tuple[Array, Member, Array]) -> tuple[Array, Member, Array]:
+        index, group, history = carry
+        group, errors = jax.vmap(advance, (0, 0, None))(group, numbers, done + index + 1)
+        return index + 1, group, history.at[index].set(errors)
+
+    history = jnp.full((ROUND_EPOCHS, len(numbers), 2), jnp.nan, group.train_error.dtype)
+    _, group, history = jax.lax.while_loop(
+        lambda carry: (carry[0] < ROUND_EPOCHS) & (carry[1].stop == Stop.RUNNING).any(),
+        next_epoch,
+        (jnp.int32(0), group, history),
+    )
+    return group, history
 
 
 def _shuffled_rows(

@@ -1,6 +1,6 @@
 """Tanh networks with one linear output, as pure functions over a pytree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -51,7 +51,9 @@ def init_params(
     return tuple(layers)
 
 
-def activations(params: Params, columns: Array) -> list[Array]:
+def activations(
+    params: Params, columns: Array, bend: Callable[[Array], Array] = jnp.tanh
+) -> list[Array]:
     """Every layer's input, then the output, each (units, rows), for `columns` (inputs, rows).
 
     Rows lie along the last axis because that is the one that a CPU vectorises.
@@ -59,7 +61,7 @@ def activations(params: Params, columns: Array) -> list[Array]:
     values = [columns]
     for depth, layer in enumerate(params, start=1):
         summed = matmul(layer.weights, values[-1]) + layer.bias[:, None]
-        values.append(summed if depth == len(params) else jnp.tanh(summed))
+        values.append(summed if depth == len(params) else bend(summed))
     return values
 
 

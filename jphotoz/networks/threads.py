@@ -10,19 +10,23 @@ import jax
 import scipy.linalg  # noqa: F401  (loads the BLAS behind JAX's Cholesky, so that it can be limited)
 from threadpoolctl import ThreadpoolController
 
-CPU_GROUP = 2  # a wider vmap is no faster on a CPU, and waits longer for its slowest member
+THREADS_VARIABLE = "JPHOTOZ_THREADS"
 
 
-def worker_count() -> int:
-    """How many compiled calls to run at once: one per core, or one on an accelerator."""
-    if jax.default_backend() != "cpu":
-        return 1
+def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def cpu_group_size(members: int) -> int:
-    """How many members share one vmapped call on a CPU."""
-    return min(CPU_GROUP, -(-members // worker_count()))
+def worker_count() -> int:
+    """How many compiled calls to run at once.
+
+    One per core on a CPU, unless the environment says otherwise. Calls that span several devices
+    go one at a time, because two that each hold some of the devices would wait for ever.
+    """
+    if jax.default_backend() != "cpu" or jax.local_device_count() > 1:
+        return 1
+    wanted = os.environ.get(THREADS_VARIABLE, "")
+    return max(1, int(wanted)) if wanted.isdecimal() else core_count()
 
 
 @contextmanager

@@ -15,6 +15,21 @@ def quantile(values: NDArray, levels: ArrayLike, weights: NDArray | None = None)
     )
 
 
+def effective_rows(weights: NDArray) -> float:
+    """How many equal rows would tell as much; for (members, rows), the mean over members."""
+    return float(np.mean(weights.sum(axis=-1) ** 2 / np.sum(weights**2, axis=-1)))
+
+
+def rail_scores(
+    z_phot: NDArray, z_true: NDArray, weights: NDArray | None = None
+) -> dict[str, float]:
+    """RAIL's scatter and outlier rate. Its bias is that of `point_scores`."""
+    error = (z_phot - z_true) / (1 + z_true)
+    scatter = float(np.ptp(quantile(error, [0.25, 0.75], weights))) / 1.349
+    outliers = np.average(np.abs(error) > max(0.06, 3 * scatter), weights=weights)
+    return {"sigma_iqr": scatter, "outliers_rail": float(outliers)}
+
+
 def point_scores(
     z_phot: NDArray, z_mean: NDArray, z_true: NDArray, weights: NDArray | None = None
 ) -> dict[str, float]:

@@ -1,0 +1,72 @@
+"""What reweighting does when the galaxies with spectra are brighter than the ones that need
+redshifts, and how much larger the errors of flagged galaxies are."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import parser, publish, run
+
+import jphotoz
+from jphotoz.analysis.summaries import dot_plot
+from jphotoz.catalog.expressions import parse
+from jphotoz.catalog.photometry import reference_magnitude
+from jphotoz.catalog.tables import open_catalog
+from jphotoz.datasets.sample import CREDIT
+
+SCORES = ("bias", "sigma_mad", "coverage_68", "pit_ks")
+FAINT_SHARE_WITH_SPECTRA = 0.08
+
+
+def split(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Spectra that thin out towards the faint end of one half, and the faint part of the other."""
+    magnitude = parse(reference_magnitude(open_catalog(table)) or "").evaluate(table)
+    rank, random = pd.Series(magnitude).rank(pct=True).to_numpy(), np.random.default_rng(0)
+    first = random.random(len(table)) < 0.6
+    observed = random.random(len(table)) < np.interp(
+        rank, [0.3, 0.7], [1, FAINT_SHARE_WITH_SPECTRA]
+    )
+    return table[first & observed], table[~first & (rank > 0.6)]
+
+
+def main() -> None:
+    command = parser(__doc__)
+    command.add_argument("--catalog", type=Path, help="a Parquet file; by default the real sample")
+    options = command.parse_args()
+    table = pd.read_parquet(options.catalog) if options.catalog else jphotoz.load_sample(False)
+    spectra, target = split(table)
+    rows = []
+    for method in ("lm", "mixture"):
+        for name, sample in (("plain", None), ("reweighted", target)):
+            model = jphotoz.fit(spectra, method, target_sample=sample)
+            scores, result = jphotoz.evaluate(model, target), jphotoz.predict(model, target)
+            squares = (result["z_mean"] - target[model.target]) ** 2
+            unlike = result["flag"] & jphotoz.Flag.UNLIKE_TRAINING > 0
+            rows.append(
+                {
+                    "Model": f"{method}, {name}",
+                    "Effective rows": round(model.training["effective_rows"]),
+                    "Uncovered": model.training.get("uncovered_share"),
+                    **{score: round(scores[score], 4) for score in SCORES},
+                    "Flagged unlike": round(unlike.mean(), 3),
+                    "Their rms": round(squares[unlike].mean() ** 0.5, 4),
+                    "Others' rms": round(squares[~unlike].mean() ** 0.5, 4),
+                }
+            )
+    origin = options.catalog.name if options.catalog else "real galaxies"
+    origin = "simulated galaxies" if scores["simulated"] else origin
+    title = f"{len(spectra):,} bright spectra for {len(target):,} faint targets ({origin})"
+    names, shares = ([row[key] for row in rows] for key in ("Model", "coverage_68"))
+    figure = dot_plot(title, "Share within z_16 to z_84", names, {"": shares}, line=0.68)
+    publish(
+        options.output,
+        "bright_to_faint",
+        title,
+        rows,
+        figure,
+        "" if options.catalog else f"Data: {CREDIT}.",
+    )
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,103 @@
+"""Which inputs a redshift model needs: permuting each band, and dropping inputs one by one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jphotoz.analysis.validation import Trial, paired_scores
+from jphotoz.catalog.inputs import Inputs
+from jphotoz.catalog.names import Kind, meaning
+from jphotoz.catalog.scaling import Scaling
+from jphotoz.models.examples import Examples
+from jphotoz.stats.bootstrap import verdict
+
+TOLERATED_LOSS = 1.0  # per cent
+_FAILURES_TO_STOP = 2
+
+
+def column_groups(inputs: Inputs) -> dict[str, list[str]]:
+    """The columns to permute together: a band's brightness, errors and ready-made colours."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    others = []
+    for name in inputs.columns:
+        known = meaning(name, 5)
+        if known and known.kind != Kind.SIZE:
+            groups[f"band {known.band}"].append(name)
+        else:
+            others.append(name)
+    for name in others:
+        bands = [f"band {part}" for part in re.split(r"[\W_]", name.lower())]
+        bands = [band for band in bands if band in groups]
+        for group in bands if len(bands) == 2 else [name]:
+            groups[group].append(name)
+    return dict(groups)
+
+
+def permutation_importance(
+    examples: Examples, scaling: Scaling, trial: Trial, score: str
+) -> list[dict[str, Any]]:
+    """How much worse `score` gets when each group of columns is shuffled among the rows.
+
+    The inputs are computed afresh, so the colours made from a band are shuffled with it.
+    """
+    order = np.random.default_rng(0).permutation(len(examples.target))
+    groups = column_groups(examples.inputs)
+    redshifts = []
+    for columns in [[], *groups.values()]:
+        raw = examples.raw | {name: examples.raw[name][order] for name in columns}
+        redshifts.append(trial.redshifts(scaling.apply(examples.inputs.compute(raw))))
+    paired = paired_scores(redshifts, examples.target, examples.weights)
+    rows = []
+    for index, (name, columns) in enumerate(groups.items(), start=1):
+        change, error = paired.change(score, index, 0)
+        rows.append(
+            {"shuffled": name, "change_%": change, "error_%": error, "columns": " ".join(columns)}
+        )
+    return sorted(rows, key=lambda row: -row["change_%"])
+
+
+def greedy_search(
+    examples: Examples, x: NDArray, trial: Trial, retrain: Callable[[NDArray], Trial], score: str
+) -> list[dict[str, Any]]:
+    """Drop the input that is missed least, retrain, and repeat until the accuracy has gone.
+
+    `x` starts with a row per input. A dropped one is set to zero, which reuses compiled code.
+    """
+    names, z = examples.inputs.expressions, examples.target
+    kept, x = list(range(len(names))), x.copy()
+    full = trial.redshifts(x)
+
+    def cost_without(index: int) -> float:
+        """The score when the other inputs stand in for this one, by linear regression."""
+        others = np.vstack([x[[i for i in kept if i != index]], np.ones(len(z))])
+        altered = x.copy()
+        altered[index] = np.linalg.lstsq(others @ others.T, others @ x[index])[0] @ others
+        mean = trial.redshifts(altered).mean(axis=0)
+        # The mean error is steadier than either score, which matters when ranking small changes.
+        return float(np.average(np.abs(mean - z), weights=examples.weights))
+
+    def row(dropped: str | None, redshifts: NDArray) -> dict[str, Any]:
+        paired = paired_scores([full, redshifts], z, examples.weights)
+        change, error = paired.change(score, 1, 0)
+        return {
+            "count": len(kept),
+            "dropped": dropped,
+            score: float(paired.values[score][1]),
+            "change_%": change,
+            "error_%": error,
+            "keeps_accuracy": change <= TOLERATED_LOSS or verdict(change, error) != "worse",
+            "inputs": ", ".join(names[i] for i in kept),
+        }
+
+    rows = [row(None, full)]
+    while len(kept) > 1 and any(r["keeps_accuracy"] for r in rows[-_FAILURES_TO_STOP:]):
+        index = min(kept, key=cost_without)
+        kept.remove(index)
+        x[index] = 0
+        trial = retrain(x)
+        rows.append(row(names[index], trial.redshifts(x)))
+    return rows

@@ -1,0 +1,59 @@
+"""The command that compares inputs and networks."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from jphotoz.cli import options
+from jphotoz.cli.display import progress_bar
+from jphotoz.files import check_output, make_folder
+
+
+def compare(
+    catalog: options.CatalogArgument,
+    inputs: Annotated[
+        list[str] | None, Option(metavar="SPEC", help="An input set to try. Repeat it.")
+    ] = None,
+    hidden: Annotated[
+        list[str] | None,
+        Option(metavar="12,8", help="A network to try. Repeat it.  [default: 12,12]"),
+    ] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder for tables and plots.")
+    ] = Path("jphotoz-compare"),
+    folds: Annotated[int, Option(help="Cross-validation folds.")] = 5,
+    members: Annotated[int, Option(help="Networks in each fold's committee.")] = 4,
+    score: Annotated[str, Option(metavar="rms|sigma_mad", help="What to rank by.")] = "rms",
+    search: Annotated[
+        bool, Option(help="Look for the fewest inputs that keep the accuracy.")
+    ] = True,
+    redshift: options.Redshift = None,
+    weights: options.Weights = None,
+    seed: options.Seed = 0,
+    min_redshift: options.MinRedshift = 0.002,
+    rename: options.Rename = None,
+) -> None:
+    """Rank input sets or networks on the same folds, and find which inputs matter."""
+    with progress_bar("Comparing") as progress:
+        from jphotoz.analysis import comparison
+
+        for name in comparison.FILES if output.exists() else ():
+            check_output(make_folder(output) / name, [catalog])
+        result = comparison.compare(
+            catalog,
+            inputs or [None],
+            hidden or [comparison.DEFAULT_HIDDEN],
+            folds=folds,
+            members=members,
+            score=score,
+            search=search,
+            redshift=redshift,
+            weights=weights,
+            seed=seed,
+            min_redshift=min_redshift,
+            rename=options.renames(rename),
+            progress=progress,
+        )
+    print(comparison.save_comparison(result, output))
+    print(f"Wrote tables and plots to {output}")

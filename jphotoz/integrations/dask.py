@@ -1,0 +1,106 @@
+"""Predicting on a Dask cluster: files in partitions, or a Dask DataFrame."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import jphotoz
+from jphotoz.catalog.source import SAMPLE_ROWS
+from jphotoz.errors import InputError, require_range
+from jphotoz.files import PathLike
+from jphotoz.models.model import Model
+from jphotoz.models.partitions import Partition, plan_partitions
+from jphotoz.networks.threads import THREADS_VARIABLE, core_count
+
+try:
+    import distributed
+except ImportError:
+    raise InputError("A cluster needs Dask. Install the extra: jphotoz[dask].") from None
+
+MAX_WORKERS = 256
+CONNECT_SECONDS = 20
+
+
+@contextmanager
+def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator[Any]:
+    """A client of the cluster at `scheduler`, or of a new one that listens on loopback alone."""
+    if (workers is None) == (scheduler is None):
+        raise InputError("Give either --workers or --scheduler.")
+    with ExitStack() as stack:
+        if workers is not None:
+            require_range("workers", workers, 1, MAX_WORKERS)
+            threads = str(max(1, core_count() // workers))
+            cluster = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                memory_limit=0,
+                # JAX would otherwise give the first worker most of a GPU.
+                env={THREADS_VARIABLE: threads, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
+            )
+            scheduler = stack.enter_context(cluster).scheduler_address
+        try:
+            client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+        yield stack.enter_context(client)
+
+
+def predict_partitions(
+    model: Model,
+    catalogs: Sequence[PathLike],
+    folder: PathLike,
+    client: Any,
+    *,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> tuple[int, int]:
+    """Write one file of results into `folder` for each file of `catalogs`, or in its folders.
+
+    A partition is skipped if an earlier run finished it with the same model, input and `options`,
+    which are those of `predict`. The workers must see the same paths. Returns how many
+    partitions were written and how many were skipped.
+    """
+    partitions = plan_partitions(model, catalogs, Path(folder), options)
+    waiting = [partition for partition in partitions if not partition.is_finished()]
+    if waiting:
+        # A task, unlike scattered data, is run again if the worker that holds it dies.
+        shared = client.submit(_same, model, pure=False)
+        futures = client.map(Partition.write, waiting, model=shared, pure=False)
+        try:
+            for done, future in enumerate(distributed.as_completed(futures, loop=client.loop), 1):
+                future.result()
+                if progress:
+                    progress(done, len(waiting))
+        except distributed.KilledWorker as error:
+            raise InputError(f"Workers keep dying, perhaps for lack of memory: {error}") from error
+        finally:
+            client.cancel(futures)
+    for partition in partitions:
+        partition.remove_leftovers()
+    return len(waiting), len(partitions) - len(waiting)
+
+
+def predict_dataframe(model: Model, frame: Any, **options: Any) -> Any:
+    """`predict` on each partition of a Dask DataFrame, lazily. The first partition is judged now."""
+    empty = jphotoz.predict(model, frame.partitions[0].compute()[:SAMPLE_ROWS], **options)[:0]
+    if model.classes and isinstance(model.classes[0], int):
+        empty["label"] = empty["label"].astype("Int64")  # a row without photometry has none
+    options["ignore_units"] = True
+    return frame.map_partitions(
+        _predict_partition, model, options, empty.dtypes.to_dict(), meta=empty
+    )
+
+
+def _predict_partition(part: Any, model: Model, options: dict, types: dict) -> Any:
+    return jphotoz.predict(model, part, **options).astype(types)
+
+
+def _same(model: Model) -> Model:
+    return model

@@ -1,0 +1,78 @@
+"""The loop that every trainer shares: rounds of epochs, on groups of the members still running."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jphotoz.networks.devices import split
+from jphotoz.networks.mlp import Params
+from jphotoz.networks.stopping import Member, Stop
+from jphotoz.networks.threads import workers
+
+Progress = Callable[[float], None]
+# From a group, its members' numbers and the epochs done: the group, and errors (epochs, members, 2).
+Advance = Callable[[Member, NDArray, Any], tuple[Member, Any]]
+
+
+class Ensemble(NamedTuple):
+    """Trained members, each at its best epoch. Every array's first axis is the member."""
+
+    params: Params
+    train_error: NDArray
+    validation_error: NDArray  # NaN without validation rows
+    best_epoch: NDArray
+    stop: NDArray  # values of `Stop`
+    history: NDArray  # (members, epochs, 2): train and validation errors, NaN after the stop
+
+
+class Checkpoint(Protocol):
+    """Somewhere to keep the arrays from which training can go on."""
+
+    def load(self) -> list[NDArray] | None: ...
+
+    def offer(self, arrays: list[NDArray]) -> None:
+        """Called after every round; it need not keep them every time."""
+
+
+def run_rounds(
+    members: Member,
+    advance: Advance,
+    size: int,
+    epochs: int,
+    progress: Progress | None,
+    checkpoint: Checkpoint | None,
+) -> Ensemble:
+    """Advance the stacked `members`, `size` at a time, until all have stopped."""
+    leaves, structure = jax.tree.flatten(members)
+    history = np.empty((len(members.stop), 0, 2), members.train_error.dtype)
+    if checkpoint and (saved := checkpoint.load()):
+        history, *leaves = saved
+    leaves = [np.array(leaf) for leaf in leaves]
+    everyone = jax.tree.unflatten(structure, leaves)
+
+    def run(numbers: NDArray) -> tuple[Member, NDArray]:
+        padded = np.resize(numbers, size)  # one compiled shape serves a short last group too
+        group = split(jax.tree.map(lambda leaf: leaf[padded], everyone))
+        return jax.device_get(advance(group, padded, np.int32(history.shape[1])))
+
+    with workers() as pool:
+        while (running := np.flatnonzero(everyone.stop == Stop.RUNNING).astype(np.int32)).size:
+            groups = np.split(running, range(size, len(running), size))
+            results = list(pool.map(run, groups))
+            errors = np.full((len(history), len(results[0][1]), 2), np.nan, history.dtype)
+            for numbers, (group, curves) in zip(groups, results, strict=True):
+                errors[numbers] = curves.swapaxes(0, 1)[: len(numbers)]
+                for whole, part in zip(leaves, jax.tree.leaves(group), strict=True):
+                    whole[numbers] = part[: len(numbers)]
+            history = np.concatenate([history, errors], axis=1)
+            if checkpoint:
+                checkpoint.offer([history, *leaves])
+            if progress:
+                left = np.mean(everyone.stop == Stop.RUNNING)
+                progress(1 - left * max(0, 1 - history.shape[1] / epochs))
+
+    errors = everyone.train_error, everyone.validation_error
+    return Ensemble(everyone.best, *errors, everyone.best_epoch, everyone.stop, history[:, :epochs])

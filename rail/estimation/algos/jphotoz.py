@@ -1,0 +1,65 @@
+"""jphotoz as RAIL stages. RAIL finds them by their place in its namespace package."""
+
+from typing import Any
+
+import numpy as np
+import qp
+from ceci.config import StageParameter
+from rail.core.common_params import SharedParams
+from rail.estimation.estimator import CatEstimator
+from rail.estimation.informer import CatInformer
+
+import jphotoz
+from jphotoz.models.model import from_bytes, to_bytes
+
+
+class JphotozInformer(CatInformer):
+    """Train a jphotoz model. The stage's model is the bytes of its safetensors file."""
+
+    name = "JphotozInformer"
+    entrypoint_function = "inform"
+    interactive_function = "jphotoz_informer"
+    config_options = CatInformer.config_options.copy()
+    config_options.update(
+        redshift_col=SharedParams.copy_param("redshift_col"),
+        method=StageParameter(str, "mixture", msg="mixture or lm"),
+        input_spec=StageParameter(str, "", msg="inputs to use; by default, the photometry found"),
+        hidden=StageParameter(str, "", msg="hidden layer sizes, such as 32,32"),
+        members=StageParameter(int, 0, msg="number of networks; 0 for the method's default"),
+        epochs=StageParameter(int, 0, msg="most epochs; 0 for the method's default"),
+        seed=StageParameter(int, 0, msg="random seed"),
+    )
+
+    def run(self) -> None:
+        config, table = self.config, self.get_data("input")
+        model = jphotoz.fit(
+            table[config.hdf5_groupname] if config.hdf5_groupname else table,
+            config.method,
+            inputs=config.input_spec or None,
+            redshift=config.redshift_col,
+            seed=config.seed,
+            **{name: config[name] or None for name in ("hidden", "members", "epochs")},
+        )
+        self.model = to_bytes(model)
+        self.add_data("model", self.model)
+
+
+class JphotozEstimator(CatEstimator):
+    """Give densities on RAIL's grid, with jphotoz's point estimates and flag beside them."""
+
+    name = "JphotozEstimator"
+    entrypoint_function = "estimate"
+    interactive_function = "jphotoz_estimator"
+    config_options = CatEstimator.config_options.copy()
+
+    def _process_chunk(self, start: int, end: int, data: Any, first: bool) -> None:
+        if first:
+            self._fitted = from_bytes(self.model)
+        grid = np.linspace(self.config.zmin, self.config.zmax, self.config.nzbins)
+        # The first chunk stands for the file, so that a later one of odd rows is only flagged.
+        result = jphotoz.predict(self._fitted, data, ignore_units=not first)
+        _, pdf = jphotoz.densities(self._fitted, data, grid, ignore_units=True)
+        ensemble = qp.Ensemble(qp.interp, data={"xvals": grid, "yvals": pdf})
+        columns = {name: result[name].to_numpy() for name in result.loc[:, "z_phot":]}
+        ensemble.set_ancil({**columns, "zmode": columns["z_mode"]})
+        self._do_chunk_output(ensemble, start, end, first, data=data)
