@@ -8,7 +8,7 @@ demo: $(VENV)/.package
 	$(BIN)/jphotoz demo
 
 test: $(VENV)/.dev $(VENV)/.extras
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -2,14 +2,11 @@
 
 import argparse
 import json
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import print_setting, print_table, run_python
+from harness import best_time, print_setting, print_table, run_python
 
 INPUTS = ["log_radius", "mag_i", "u_g", "g_r", "r_i", "i_z"]
 LABEL = "true_class"
@@ -26,33 +23,23 @@ def load(path: Path, copies: int) -> pd.DataFrame:
     return table
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
-    """The result, the best time once warm, and how much longer the first call took."""
-    seconds: list[float] = []
-    while len(seconds) < 2 or (len(seconds) < 8 and sum(seconds) < 6):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-        if seconds[0] > 60:  # warming up is nothing beside this
-            break
-    return result, min(seconds), seconds[0] - min(seconds)
-
-
 def measure(name: str, folder: Path, copies: int) -> dict[str, float]:
     """Train and predict from a DataFrame in memory, through each one's public functions."""
     train, test = (load(folder / f"cfhtlens/{part}.csv.gz", copies) for part in ("train", "test"))
     if name.startswith("dbnn"):
         from jphotoz import fit_classifier, predict
 
-        model, fit_s, fit_first = timed(lambda: fit_classifier(train, LABEL, name, inputs=INPUTS))
-        p_star, predict_s, predict_first = timed(lambda: predict(model, test)["p_1"])
+        model, fit_s, fit_first = best_time(
+            lambda: fit_classifier(train, LABEL, name, inputs=INPUTS)
+        )
+        p_star, predict_s, predict_first = best_time(lambda: predict(model, test)["p_1"])
     else:
         from sklearn import ensemble
 
         threads = {"n_jobs": -1} if name == "RandomForest" else {}
         peer = getattr(ensemble, f"{name}Classifier")(random_state=0, **threads)
-        _, fit_s, fit_first = timed(lambda: peer.fit(train[INPUTS], train[LABEL]))
-        p_star, predict_s, predict_first = timed(lambda: peer.predict_proba(test[INPUTS])[:, 1])
+        _, fit_s, fit_first = best_time(lambda: peer.fit(train[INPUTS], train[LABEL]))
+        p_star, predict_s, predict_first = best_time(lambda: peer.predict_proba(test[INPUTS])[:, 1])
     return {
         "rows": len(train),
         "fit": fit_s,

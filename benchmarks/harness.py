@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +24,18 @@ class Run(NamedTuple):
     def result(self) -> dict[str, Any]:
         """The JSON object on the last line of the output."""
         return json.loads(self.output.splitlines()[-1])
+
+
+def best_time(work: Callable[[], Any], most: int = 8) -> tuple[Any, float, float]:
+    """The result, the best time once warm, and how much longer the first call took."""
+    seconds: list[float] = []
+    while len(seconds) < 2 or (len(seconds) < most and sum(seconds) < 12):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+        if seconds[0] > 60:  # warming up is nothing beside this
+            break
+    return result, min(seconds), seconds[0] - min(seconds)
 
 
 def run_python(*arguments: object, environment: Mapping[str, str] | None = None) -> Run:

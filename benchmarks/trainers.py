@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from harness import best_time
 
 STEPS = 10
 REPEATS = 3
@@ -20,13 +21,8 @@ Problem = dict[str, np.ndarray]
 
 def time_steps(train: Callable[[], object], steps: int) -> dict[str, float]:
     """Milliseconds per step at best, and how much longer the first call took."""
-    seconds = []
-    for _ in range(1 + REPEATS):
-        start = time.perf_counter()
-        train()
-        seconds.append(time.perf_counter() - start)
-    best = min(seconds[1:])
-    return {"step_ms": 1000 * best / steps, "compile_s": max(0, seconds[0] - best)}
+    _, best, first = best_time(train, most=1 + REPEATS)
+    return {"step_ms": 1000 * best / steps, "compile_s": first}
 
 
 def jphotoz_steps(problem: Problem, sizes: tuple[int, ...], members: float) -> dict[str, Any]:

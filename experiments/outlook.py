@@ -10,14 +10,17 @@ INFRARED = "dered_z-j_m_ext, j_m_ext-h_m_ext, h_m_ext-k_m_ext"
 
 
 def main() -> None:
-    options = parser(__doc__).parse_args()
+    command = parser(__doc__)
+    command.add_argument("--members", type=int, default=4, help="networks in each fold")
+    options = command.parse_args()
+    shared = {"members": options.members, "search": False}
     sample = jphotoz.load_sample()
     sets = {"dered-5c": "ugriz", f"dered-5c, {INFRARED}": "ugriz + JHKs"}
-    infrared = jphotoz.compare(sample, list(sets), search=False).ranking
+    infrared = jphotoz.compare(sample, list(sets), **shared).ranking
     for row in infrared:
         row["inputs"] = sets[row["inputs"]]
     # All that is found: eight magnitudes, seven colours and eight errors.
-    reduced = jphotoz.compare(sample, pca=[None, 12, 8, 5, 3], search=False).ranking
+    reduced = jphotoz.compare(sample, pca=[None, 12, 8, 5, 3], **shared).ranking
     for row in reduced:
         components = row.pop("pca")
         row["inputs"] = f"{components} components" if components else "all"

@@ -83,7 +83,7 @@ def refusal(cli):
 
     def command(*arguments):
         code, out, err = cli(*arguments)
-        assert (code, out, err.count("Error: ")) == (2, "", 1)
+        assert (code, out, f"\n{err}".count("\nError: ")) == (2, "", 1)
         assert "Traceback" not in err
         return err.partition("Error: ")[2]
 

@@ -43,10 +43,8 @@ def test_a_real_gain_is_told_from_noise(cli, table, tmp_path):
 
 def test_no_fold_sees_its_own_rows(table):
     _, examples = redshift_examples(open_catalog(table), "g, r, i, noise")
-    x, settings = (
-        np.float32(table[["g", "r", "i", "noise"]].T - [[19], [19], [19], [0]]),
-        Settings((4,), 4),
-    )
+    x = np.float32(table[["g", "r", "i", "noise"]] - [19, 19, 19, 0]).T
+    settings = Settings((4,), members=4)
     honest = cross_validate(x, examples, settings, 5)
     own = honest.folds == 2
     target = examples.target.copy()

@@ -1,5 +1,6 @@
 """The simulated survey, and fetching from a local stand-in for SkyServer."""
 
+import gc
 import json
 import re
 import sqlite3
@@ -18,6 +19,9 @@ from jphotoz.datasets import population, skyserver
 from jphotoz.datasets.templates import template_fluxes
 
 
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
 def test_template_colours_match_kcorrects_own():
     from kcorrect.fitter import Fitter
     from kcorrect.template import Template
@@ -30,6 +34,8 @@ def test_template_colours_match_kcorrects_own():
     fitter.set_Amatrix()
     theirs = fitter.Amatrix(fitter.redshifts) / fitter.Amatrix(0.0)[2]
     difference = 2.5 * np.log10(template_fluxes(np.float64(fitter.redshifts)) / theirs)
+    del templates, fitter
+    gc.collect()  # kcorrect leaves its files open, and the warning belongs to this test
     assert np.abs(difference).max() < 0.02
 
 

@@ -72,7 +72,7 @@ def test_paper_tables_on_the_real_sample(experiment, tmp_path):
 
 
 def test_outlook(experiment):
-    read = experiment("outlook")
+    read = experiment("outlook", "--members", 1)
     assert read("infrared").index[0] == "ugriz + JHKs"
     assert read("pca")["verdict"]["3 components"] == "worse"
 

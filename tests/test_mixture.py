@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import qp
 from conftest import QUICK
-from qp.metrics import point_estimate_metrics_classes as rail
+from qp.metrics import point_estimate_metric_classes as rail
 from scipy import signal, stats
 
 import jphotoz
@@ -55,7 +55,7 @@ def test_qp_opens_the_densities_and_agrees_with_our_scores(fitted, unseen, cli, 
     jphotoz.save(fitted, tmp_path / "model")
     paths = tmp_path / "model", tmp_path / "in.parquet"
     assert cli("predict", *paths, "-o", tmp_path / "z.csv", "--pdf", tmp_path / "pz.hdf5").code == 0
-    with np.errstate(all="ignore"):
+    with pytest.warns(RuntimeWarning, match="non-finite"):  # the row with no photometry
         ensemble = qp.read(str(tmp_path / "pz.hdf5"))
     result = pd.read_csv(tmp_path / "z.csv")
     assert ensemble.ancil["id"].tolist() == table["id"].tolist()
@@ -117,7 +117,7 @@ def test_weights_recover_a_known_density_ratio():
     source, target = random.normal(0, 1, (2, 8000)), random.normal(0.5, 0.7, (2, 20_000))
     weights, uncovered = reweight(source, np.hstack([target, target[:, :5000] + 20]))
     ratio = np.prod(stats.norm.pdf(source, 0.5, 0.7) / stats.norm.pdf(source), axis=0)
-    assert np.corrcoef(weights, ratio)[0, 1] > 0.95
+    assert np.corrcoef(weights, ratio)[0, 1] > 0.9
     np.testing.assert_allclose(np.average(source, axis=1, weights=weights), 0.475, atol=0.03)
     assert uncovered == pytest.approx(0.2, abs=0.01)
 

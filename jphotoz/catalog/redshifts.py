@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jphotoz.catalog.gaps import looks_like_magnitudes, plain_values
+from jphotoz.catalog.gaps import is_code, looks_like_magnitudes, plain_values
 from jphotoz.catalog.names import redshift_rank, squash
 from jphotoz.catalog.source import Catalog, Chunk
 from jphotoz.errors import InputError, listing
@@ -39,12 +39,18 @@ def class_column(catalog: Catalog) -> str | None:
 
 
 def unfit_rows(
-    chunk: Chunk, redshift: str, classes: str | None, min_redshift: float
+    chunk: Chunk,
+    redshift: str,
+    classes: str | None,
+    min_redshift: float,
+    max_redshift: float = MAX_REDSHIFT,
 ) -> dict[str, NDArray]:
     """A mask for each reason that a row cannot teach or test galaxy redshifts."""
     z = chunk.numbers(redshift)
     coded = np.isclose(z[:, None], _UNKNOWN_CODES, rtol=1e-7, atol=0).any(axis=1)
-    reasons = {"with no redshift": ~(z > -0.5) | (z == 0) | (z > MAX_REDSHIFT) | coded}
+    reasons = {
+        "with no redshift": ~(z > -0.5) | (z == 0) | ~(z < max_redshift) | coded | is_code(z)
+    }
     if classes:
         labels = pc.utf8_lower(pc.utf8_trim_whitespace(chunk.table[classes].cast(pa.string())))
         reasons[f"stars by '{classes}'"] = pc.equal(labels, "star").fill_null(False).to_numpy()

@@ -88,7 +88,7 @@ def predict_partitions(
 
 
 def predict_dataframe(model: Model, frame: Any, **options: Any) -> Any:
-    """`predict` on each partition of a Dask DataFrame, lazily. The first partition is judged now."""
+    """`predict` on each partition of a Dask DataFrame, lazily, once the first has been judged."""
     empty = jphotoz.predict(model, frame.partitions[0].compute()[:SAMPLE_ROWS], **options)[:0]
     if model.classes and isinstance(model.classes[0], int):
         empty["label"] = empty["label"].astype("Int64")  # a row without photometry has none

@@ -85,7 +85,9 @@ class PhotozRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         table, z, options = self._training(X, y, y_numeric=True)
-        self.model_ = jphotoz.fit({**table, _TARGET: z}, redshift=_TARGET, **options)
+        self.model_ = jphotoz.fit(
+            {**table, _TARGET: z}, redshift=_TARGET, max_redshift=np.inf, **options
+        )
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -83,7 +83,7 @@ def densities(
     grid = grid_for(model, grid)
     feed, predictor = open_feed(model, table, rename, ignore_units), Predictor(model, grid)
     chunks = feed.chunks((), DENSITY_CHUNK_ROWS)
-    return grid, np.concatenate([*map_ahead(lambda c: predictor(feed.raw(c)).spread, chunks)])
+    return grid, np.concatenate([*map_ahead(lambda c: predictor.densities(feed.raw(c)), chunks)])
 
 
 def predict_to_file(

@@ -9,7 +9,13 @@ import numpy as np
 from jphotoz.catalog.gaps import looks_like_magnitudes
 from jphotoz.catalog.inputs import InputSpec, choose_inputs
 from jphotoz.catalog.presets import PRESETS
-from jphotoz.catalog.redshifts import MIN_REDSHIFT, class_column, find_redshift, unfit_rows
+from jphotoz.catalog.redshifts import (
+    MAX_REDSHIFT,
+    MIN_REDSHIFT,
+    class_column,
+    find_redshift,
+    unfit_rows,
+)
 from jphotoz.catalog.scaling import fit_scaling
 from jphotoz.catalog.source import Catalog
 from jphotoz.catalog.tables import TableLike, open_catalog
@@ -44,6 +50,7 @@ def fit(
     seed: int = 0,
     pca: int | None = None,
     min_redshift: float = MIN_REDSHIFT,
+    max_redshift: float = MAX_REDSHIFT,
     min_rows: int = MIN_ROWS,
     checkpoint: PathLike | None = None,
     rename: Mapping[str, str] | None = None,
@@ -68,6 +75,7 @@ def fit(
         seed: Fixes the initial weights and the validation rows.
         pca: Reduce the inputs to this many principal components.
         min_redshift: Rows below it are dropped as stars.
+        max_redshift: Rows above it are dropped as unknown.
         min_rows: Fewer usable rows than this are refused.
         checkpoint: A file that keeps the progress, from which an interrupted run goes on.
         rename: Maps names in `table` to the names to use.
@@ -80,7 +88,7 @@ def fit(
     )
     catalog = open_catalog(table).renamed(rename or {})
     redshift, examples = redshift_examples(
-        catalog, inputs, redshift, weights, min_redshift, min_rows
+        catalog, inputs, redshift, weights, min_redshift, max_redshift, min_rows
     )
     features = examples.features
     scaling = fit_scaling(features, settings.pca)
@@ -135,6 +143,7 @@ def redshift_examples(
     redshift: str | None = None,
     weights: str | None = None,
     min_redshift: float = MIN_REDSHIFT,
+    max_redshift: float = MAX_REDSHIFT,
     min_rows: int = MIN_ROWS,
 ) -> tuple[str, Examples]:
     """The redshift's column, and the galaxies to learn it from."""
@@ -157,7 +166,7 @@ def redshift_examples(
             "magnitude and not a redshift. Name the redshift with --redshift."
         )
     log.info("Redshift: %s.", redshift)
-    unfit = unfit_rows(rows, redshift, classes, min_redshift)
+    unfit = unfit_rows(rows, redshift, classes, min_redshift, max_redshift)
     examples = gather(rows, expressions, z, unfit, weights, min_rows)
     if np.ptp(examples.target) == 0:
         raise InputError(

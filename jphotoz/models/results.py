@@ -59,6 +59,14 @@ class Predictor:
         columns = {**dict(zip(COLUMNS, summary, strict=True)), "flag": flag}
         return Results(columns, None if pdf is None else pdf.T)
 
+    def densities(self, raw: Mapping[str, NDArray]) -> NDArray:
+        """The densities (rows, grid) alone."""
+        features = self.model.inputs.compute(raw)
+        describe = partial(self._describe, summarised=False)
+        _, pdf = in_blocks(describe, self.model.scaling.apply(features), features.lost)
+        pdf[:, ~features.usable] = np.nan
+        return pdf.T
+
     def centres(self, raw: Mapping[str, NDArray]) -> NDArray:
         """Each member's redshifts (members, rows)."""
         features = self.model.inputs.compute(raw)
@@ -97,14 +105,19 @@ def predictor_for(model: Model) -> Predictor:
     return Predictor(model)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnames=("method", "summarised"))
 def _describe(
-    method: str, arrays: Mapping[str, Array], grid: Array | None, x: Array, lost: Array
-) -> tuple[Array, Array | None]:
+    method: str,
+    arrays: Mapping[str, Array],
+    grid: Array | None,
+    x: Array,
+    lost: Array,
+    summarised: bool = True,
+) -> tuple[Array | None, Array | None]:
     mixture = method_module(method).mixture(arrays, x, lost)
     summary = density.summarise(mixture)
     pdf = None if grid is None else density.on_grid(mixture, grid).T
-    return jax.numpy.stack([summary[name] for name in COLUMNS]), pdf
+    return jax.numpy.stack([summary[name] for name in COLUMNS]) if summarised else None, pdf
 
 
 @partial(jax.jit, static_argnums=0)

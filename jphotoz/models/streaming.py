@@ -17,7 +17,7 @@ from jphotoz.networks.threads import worker_count, workers
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_FEWEST_ROWS = 4096
+_FEWEST_ROWS = 2048
 
 
 class Feed(NamedTuple):

@@ -3,7 +3,8 @@
 Each method describes a galaxy by a mixture of Gaussians in t = ln(1 + z), cut off at z = 0.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +12,10 @@ from jax import Array
 from jax.scipy.special import erf
 
 _LEVELS = (0.16, 0.5, 0.84)
-_QUANTILE_STEPS = 24
+_MASS_TOLERANCE = 2e-5
+_NEWTON_STEPS, _MOST_QUANTILE_STEPS = 6, 50
 _MODE_STEPS = 12
+_FEW = 5  # components that can be fused into one pass over the rows
 
 
 class Mixture(NamedTuple):
@@ -23,29 +26,19 @@ class Mixture(NamedTuple):
     widths: Array
 
 
-def mass_below(mixture: Mixture, t: Array | float) -> Array:
-    """The mixture's mass below `t` (rows,), before the cut."""
-    return jnp.sum(mixture.shares * _normal_cdf((t - mixture.means) / mixture.widths), axis=0)
-
-
-def height(mixture: Mixture, t: Array) -> Array:
-    """The mixture's density at `t` (rows,), before the cut."""
-    return jnp.sum(_component_heights(mixture, t), axis=0)
-
-
 def summarise(mixture: Mixture) -> dict[str, Array]:
     """Point estimates and the 68% interval, each (rows,), named as the output columns."""
-    cut = mass_below(mixture, 0.0)
-    kept = mixture.shares.sum(axis=0) - cut
-    low, median, high = jnp.expm1(
-        jax.vmap(lambda level: _solve_mass(mixture, cut + level * kept))(jnp.array(_LEVELS))
-    )
-    shares, means, widths = mixture
-    stretch = shares * jnp.exp(means + widths**2 / 2) * _normal_cdf(means / widths + widths)
+    cut, kept = _cut(mixture)
+    low, median, high = jnp.expm1(_solve_mass(mixture, cut + jnp.array(_LEVELS)[:, None] * kept, kept))
+
+    def one_plus_z(c: Mixture) -> Array:
+        above_cut = _normal_cdf(c.means / c.widths + c.widths)
+        return c.shares * jnp.exp(c.means + c.widths**2 / 2) * above_cut
+
     return {
         "z_phot": median,
         "z_err": (high - low) / 2,
-        "z_mean": jnp.maximum(stretch.sum(axis=0) / kept - 1, 0),
+        "z_mean": jnp.maximum(_total(one_plus_z, mixture) / kept - 1, 0),
         "z_median": median,
         "z_mode": jnp.expm1(_mode(mixture)),
         "z_16": low,
@@ -55,53 +48,80 @@ def summarise(mixture: Mixture) -> dict[str, Array]:
 
 def on_grid(mixture: Mixture, grid: Array) -> Array:
     """p(z), of shape (rows, grid), at the redshifts `grid`."""
-    kept = mixture.shares.sum(axis=0) - mass_below(mixture, 0.0)
-    t = jnp.log1p(jnp.maximum(grid, 0))[None]
+    t = jnp.log1p(jnp.maximum(grid, 0))
+    scaled = mixture._replace(shares=mixture.shares / _cut(mixture)[1])
+    heights = _total(lambda c: _height(c, t), jax.tree.map(lambda a: a[..., None], scaled), _FEW)
+    return heights * jnp.where(grid >= 0, jnp.exp(-t), 0)
 
-    def add(total: Array, component: Mixture) -> tuple[Array, None]:
-        return total + _component_heights(jax.tree.map(lambda a: a[:, None], component), t), None
 
-    total, _ = jax.lax.scan(add, jnp.zeros((len(kept), t.size), kept.dtype), mixture, unroll=5)
-    return total / kept[:, None] * jnp.where(grid >= 0, jnp.exp(-t[0]), 0)[None]
+def _total(term: Callable[[Mixture], Any], mixture: Mixture, unroll: int = 1) -> Any:
+    """The sum of `term` over the components, as a loop: a CPU vectorises a reduction poorly."""
+    first = jax.eval_shape(term, jax.tree.map(lambda array: array[0], mixture))
+
+    def add(total: Any, component: Mixture) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, total, term(component)), None
+
+    unroll = _FEW if len(mixture.shares) <= _FEW else unroll
+    return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, first), mixture, unroll=unroll)[0]
 
 
 def _normal_cdf(x: Array) -> Array:
-    return 0.5 + 0.5 * erf(x / 2**0.5)
+    return 0.5 + 0.5 * erf(x * 0.5**0.5)
 
 
-def _component_heights(mixture: Mixture, t: Array) -> Array:
-    shares, means, widths = mixture
+def _mass_below(component: Mixture, t: Array | float) -> Array:
+    return component.shares * _normal_cdf((t - component.means) * (1 / component.widths))
+
+
+def _height(component: Mixture, t: Array) -> Array:
+    shares, means, widths = component
     # The floor keeps the result out of the subnormal range, where a CPU is slow.
-    exponent = jnp.maximum(-0.5 * ((t - means) / widths) ** 2, -60)
-    return shares / widths / (2 * jnp.pi) ** 0.5 * jnp.exp(exponent)
+    exponent = jnp.maximum(-0.5 * ((t - means) * (1 / widths)) ** 2, -60)
+    return shares / widths * (2 * jnp.pi) ** -0.5 * jnp.exp(exponent)
 
 
-def _solve_mass(mixture: Mixture, mass: Array) -> Array:
-    """The t with `mass` below it, by Newton's method inside a shrinking bracket."""
+def _cut(mixture: Mixture) -> tuple[Array, Array]:
+    """The mass below z = 0, and the mass above."""
+    below, everything = _total(lambda c: (_mass_below(c, 0.0), c.shares), mixture)
+    return below, everything - below
 
-    def refine(_: int, search: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        low, t, high = search
-        excess = mass_below(mixture, t) - mass
+
+def _solve_mass(mixture: Mixture, mass: Array, scale: Array) -> Array:
+    """The t with each `mass` (levels, rows) below it, by Newton's method inside a bracket.
+
+    A row that has converged stays put while the others go on, so it does not depend on them.
+    """
+
+    def refine(search: tuple[Any, ...]) -> tuple[Any, ...]:
+        steps, _, low, t, high = search
+        below, slope = _total(lambda c: (_mass_below(c, t), _height(c, t)), mixture)
+        excess = below - mass
         low, high = jnp.where(excess < 0, t, low), jnp.where(excess < 0, high, t)
-        newton = t - excess / height(mixture, t)
-        return low, jnp.where((newton >= low) & (newton <= high), newton, (low + high) / 2), high
+        newton = t - excess / slope
+        # Newton's method can bounce between two peaks, so a slow search bisects every other step.
+        trusted = (newton > low) & (newton < high) & ((steps < _NEWTON_STEPS) | (steps % 2 == 0))
+        moved = jnp.where(trusted, newton, (low + high) / 2)
+        unsettled = jnp.abs(excess) > _MASS_TOLERANCE * scale
+        return steps + 1, unsettled.any(), low, jnp.where(unsettled, moved, t), high
 
-    high = jnp.max(jnp.maximum(mixture.means, 0) + 3 * mixture.widths, axis=0)
-    centre = jnp.sum(mixture.shares * mixture.means, axis=0) / mixture.shares.sum(axis=0)
-    start = jnp.zeros_like(high), jnp.clip(centre, 0, high), high
-    return jax.lax.fori_loop(0, _QUANTILE_STEPS, refine, start)[1]
+    total, first, peak = _total(lambda c: (c.shares, c.shares * c.means, c.shares / c.widths), mixture)
+    high = jnp.max(jnp.maximum(mixture.means, 0) + 3 * mixture.widths, axis=0) + jnp.zeros_like(mass)
+    guess = first / total + jnp.array([-1.0, 0.0, 1.0])[:, None] * total / peak
+    start = 0, True, jnp.zeros_like(high), jnp.clip(guess, 0, high), high
+    return jax.lax.while_loop(lambda s: s[1] & (s[0] < _MOST_QUANTILE_STEPS), refine, start)[3]
 
 
 def _mode(mixture: Mixture) -> Array:
     """The t of the peak of p(z): from the best component's centre, climb by mean shift."""
     centres = jnp.maximum(mixture.means, 0)
-    heights = jax.lax.map(lambda t: height(mixture, t) * jnp.exp(-t), centres)
-    start = jnp.take_along_axis(centres, heights.argmax(axis=0)[None], axis=0)[0]
+    heights = _total(lambda c: _height(c, centres), mixture) * jnp.exp(-centres)
+    start = jnp.max(jnp.where(heights == heights.max(axis=0), centres, 0), axis=0)
 
     def climb(_: int, t: Array) -> Array:
-        own = _component_heights(mixture, t)
-        pull = own / mixture.widths**2
-        # The `own` term is the slope of dt/dz, which moves the peak of p(z) from that of p(t).
-        return jnp.maximum(jnp.sum(pull * mixture.means - own, axis=0) / pull.sum(axis=0), 0)
+        def terms(c: Mixture) -> tuple[Array, Array]:
+            # The -1 is the slope of dt/dz, which moves the peak of p(z) from that of p(t).
+            return _height(c, t) * (c.means / c.widths**2 - 1), _height(c, t) / c.widths**2
+
+        return jnp.maximum(jnp.divide(*_total(terms, mixture)), 0)
 
     return jax.lax.fori_loop(0, _MODE_STEPS, climb, start)

@@ -13,7 +13,7 @@ from jphotoz.networks.stopping import Member, Stop
 from jphotoz.networks.threads import workers
 
 Progress = Callable[[float], None]
-# From a group, its members' numbers and the epochs done: the group, and errors (epochs, members, 2).
+# Takes a group, its members' numbers and the epochs done. Also gives errors (epochs, members, 2).
 Advance = Callable[[Member, NDArray, Any], tuple[Member, Any]]
 
 
@@ -74,5 +74,11 @@ def run_rounds(
                 left = np.mean(everyone.stop == Stop.RUNNING)
                 progress(1 - left * max(0, 1 - history.shape[1] / epochs))
 
-    errors = everyone.train_error, everyone.validation_error
-    return Ensemble(everyone.best, *errors, everyone.best_epoch, everyone.stop, history[:, :epochs])
+    return Ensemble(
+        everyone.best,
+        everyone.train_error,
+        everyone.validation_error,
+        everyone.best_epoch,
+        everyone.stop,
+        history[:, :epochs],
+    )

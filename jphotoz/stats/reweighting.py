@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-NEIGHBOURS = 10
+NEIGHBOURS = 15
 MOST_DIMENSIONS = 6
 EVEN_SHARE = 0.05  # of the total weight goes to all rows alike, so that none is thrown away
 _COVERED_SHARE = 0.995
 _MOST_NEIGHBOURS = 200
+_TREE_ROWS = 50_000
 
 
 class Reweighting(NamedTuple):
@@ -21,19 +22,21 @@ class Reweighting(NamedTuple):
 
 
 def reweight(source: NDArray, target: NDArray) -> Reweighting:
-    """Each covered row of `target` shares one vote among its nearest rows of `source`.
+    """Weights that are the ratio of the two samples' densities around each row of `source`.
 
-    Both are scaled photometry (inputs, rows). Weights cannot stand in for rows that the source
-    lacks, so uncovered rows do not vote.
+    Both are scaled photometry (inputs, rows). Each density is counted in the same ball, the one
+    that holds a fixed number of source rows. Weights cannot stand in for rows that the source
+    lacks, so uncovered rows of the target are left out.
     """
     axes = np.linalg.eigh(np.atleast_2d(np.cov(source))).eigenvectors[:, -MOST_DIMENSIONS:]
     source, target = source.T @ axes, target.T @ axes
-    tree = KDTree(source)
-    own = tree.query(source[:: 1 + len(source) // 20_000], [NEIGHBOURS + 1], workers=-1)[0]
-    # Enough votes for each source row that its weight is more than noise.
-    count = int(np.clip(NEIGHBOURS * len(source) / len(target), NEIGHBOURS, _MOST_NEIGHBOURS))
-    distances, nearest = tree.query(target, min(count, len(source)), workers=-1)
-    covered = distances[:, NEIGHBOURS - 1] <= np.quantile(own, _COVERED_SHARE)
-    votes = np.bincount(nearest[covered].ravel(), minlength=len(source))
-    weights = EVEN_SHARE + (1 - EVEN_SHARE) * (votes / votes.mean() if votes.any() else votes + 1)
-    return Reweighting(weights, float(1 - covered.mean()))
+    sample = source[:: 1 + len(source) // _TREE_ROWS]
+    tree = KDTree(sample)
+    # A ball must catch enough target rows for their count to be more than noise.
+    count = np.clip(NEIGHBOURS * len(sample) // len(target), NEIGHBOURS, _MOST_NEIGHBOURS)
+    count = min(int(count), len(sample) // 2)
+    radii = tree.query(source, [count + 1], workers=-1)[0][:, 0]
+    covered = tree.query(target, [count], workers=-1)[0][:, 0] <= np.quantile(radii, _COVERED_SHARE)
+    near = KDTree(target[covered]).query_ball_point(source, radii, return_length=True, workers=-1)
+    ratio = near / near.mean() if near.any() else np.ones(len(near))
+    return Reweighting(EVEN_SHARE + (1 - EVEN_SHARE) * ratio, float(1 - covered.mean()))

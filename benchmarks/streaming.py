@@ -1,0 +1,79 @@
+"""Time `predict` on millions of simulated rows, beside LightGBM and scikit-learn's MLP."""
+
+import argparse
+import tempfile
+import warnings
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from harness import best_time, print_setting, print_table, run_jphotoz
+
+import jphotoz
+from jphotoz.catalog.tables import write_tables
+
+TRAINING_ROWS, MEMORY_ROWS = 30_000, 1_000_000
+COLUMNS = "^(objID|redshift|dered_.|modelMagErr_.|simulated)$"
+
+
+def peer_rates(model: jphotoz.Model, train: pd.DataFrame, rows: pd.DataFrame) -> dict[str, float]:
+    """Rows per second from arrays in memory. The peers get their inputs ready made."""
+    from lightgbm import LGBMRegressor
+    from sklearn.neural_network import MLPRegressor
+
+    def inputs(table: pd.DataFrame) -> object:
+        raw = {name: table[name].to_numpy(float) for name in model.inputs.columns}
+        return model.scaling.filled(model.inputs.compute(raw)).T.copy()
+
+    peers = {
+        "LightGBM, 300 trees": LGBMRegressor(n_estimators=300, verbose=-1),
+        "scikit-learn MLP, 100:100": MLPRegressor(hidden_layer_sizes=(100, 100), max_iter=5),
+    }
+    x, rates = inputs(rows), {}
+    with warnings.catch_warnings(action="ignore"):  # five epochs do for timing predictions
+        for name, peer in peers.items():
+            peer.fit(inputs(train), train["redshift"])
+            rates[name] = len(rows) / best_time(lambda peer=peer: peer.predict(x))[1]
+    return rates | {"jphotoz": len(rows) / best_time(lambda: jphotoz.predict(model, rows))[1]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--millions", type=int, nargs="+", default=[2, 20])
+    parser.add_argument("--formats", nargs="+", default=["parquet", "fits", "hdf5", "csv"])
+    options = parser.parse_args()
+    print_setting("lightgbm", "scikit-learn")
+    survey = jphotoz.simulate(TRAINING_ROWS + MEMORY_ROWS).filter(regex=COLUMNS)
+    train, rows = survey[:TRAINING_ROWS], survey[TRAINING_ROWS:]
+    model = jphotoz.fit(train)
+    rates = peer_rates(model, train, rows)
+    trees, mlp = list(rates.values())[:2]
+    table = [
+        {"From memory": name, "Rows/s": f"{rate:,.0f}", "Over the MLP": f"{rate / mlp:.2f}x"}
+        for name, rate in rates.items()
+    ]
+    print_table("Predicting a million simulated galaxies:", table)
+
+    table = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        jphotoz.save(model, folder / "model")
+        for suffix in options.formats:
+            source, output = folder / f"in.{suffix}", folder / f"out.{suffix}"
+            for millions in [0, *options.millions]:  # the empty run fills the compilation cache
+                parts = [pa.table(rows.reset_index(drop=True))] * millions or [pa.table(rows[:0])]
+                write_tables(source, parts, {})
+                run = run_jphotoz("predict", folder / "model", source, "-o", output, cache=folder)
+                rate = millions * MEMORY_ROWS / run.seconds
+                measured = {"Seconds": f"{run.seconds:.1f}", "Rows/s": f"{rate:,.0f}"}
+                measured |= {
+                    "Over LightGBM": f"{rate / trees:.1f}x",
+                    "Peak MB": f"{run.peak_mb:.0f}",
+                }
+                table += [{"Format": suffix, "Million rows": millions, **measured}] * bool(millions)
+            source.unlink(), output.unlink()
+    print_table("`jphotoz predict` as a whole process, file to file, on simulated galaxies:", table)
+
+
+if __name__ == "__main__":
+    main()
