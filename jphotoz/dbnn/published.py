@@ -20,6 +20,7 @@ from jphotoz.networks.threads import workers
 
 _PENALTY_BITS = 2  # a row outside a window has that factor multiplied by 2⁻² = 0.25
 _SAFE_FACTORS = 12  # this many can be multiplied in float64 with no fear of underflow
+_BLOCK_ENTRIES = 1 << 22  # rows × classes × attributes
 _LOOK_AHEAD = 32
 
 
@@ -138,10 +139,9 @@ def train(
     Returns the network at the first epoch with the most rows right, and how many were right
     after each epoch, from the unboosted epoch 0. A trained network can go on with new rows.
     """
-    parts = split_rows(x, labels)
+    parts = split_rows(x, labels, _BLOCK_ENTRIES // network.windows.low[0].size)
     for part in parts:
         network = _learn_tables(network, *part)
-    blocks = [_prepare(network, *part) for part in parts]
 
     table, weights = likelihoods(network), network.weights
 
@@ -150,6 +150,7 @@ def train(
 
     right: list[int] = []
     with workers() as pool:
+        blocks = list(pool.map(lambda part: _prepare(network, *part), parts))
         for epoch in range(epochs + 1):
             # Boosting is serial, so another core scores this epoch while the next one runs.
             scored, pending = weights, pool.submit(rescore, weights)

@@ -6,15 +6,18 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-SMALL_BLOCK_ROWS, BLOCK_ROWS = 256, 4096
+_BLOCK_SIZES = (256, 4096, 32_768)
 
 
-def split_rows(x: NDArray, labels: NDArray) -> list[tuple[NDArray, NDArray, NDArray]]:
+def split_rows(
+    x: NDArray, labels: NDArray, most_rows: int = 4096
+) -> list[tuple[NDArray, NDArray, NDArray]]:
     """Blocks of `x` (attributes, rows), of `labels` and of a mask that is false for padding.
 
-    Blocks come in two sizes only, which bounds both the memory and the compiling.
+    Blocks come in a few sizes only, which bounds both the memory and the compiling.
     """
-    size = SMALL_BLOCK_ROWS if len(labels) < BLOCK_ROWS else BLOCK_ROWS
+    fitting = [size for size in _BLOCK_SIZES if size <= min(most_rows, len(labels) / 4)]
+    size = max(fitting, default=_BLOCK_SIZES[0])
 
     def block(array: NDArray, start: int) -> NDArray:
         padded = np.zeros((*array.shape[:-1], size), array.dtype)

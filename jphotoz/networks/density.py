@@ -29,7 +29,9 @@ class Mixture(NamedTuple):
 def summarise(mixture: Mixture) -> dict[str, Array]:
     """Point estimates and the 68% interval, each (rows,), named as the output columns."""
     cut, kept = _cut(mixture)
-    low, median, high = jnp.expm1(_solve_mass(mixture, cut + jnp.array(_LEVELS)[:, None] * kept, kept))
+    low, median, high = jnp.expm1(
+        _solve_mass(mixture, cut + jnp.array(_LEVELS)[:, None] * kept, kept)
+    )
 
     def one_plus_z(c: Mixture) -> Array:
         above_cut = _normal_cdf(c.means / c.widths + c.widths)
@@ -104,8 +106,12 @@ def _solve_mass(mixture: Mixture, mass: Array, scale: Array) -> Array:
         unsettled = jnp.abs(excess) > _MASS_TOLERANCE * scale
         return steps + 1, unsettled.any(), low, jnp.where(unsettled, moved, t), high
 
-    total, first, peak = _total(lambda c: (c.shares, c.shares * c.means, c.shares / c.widths), mixture)
-    high = jnp.max(jnp.maximum(mixture.means, 0) + 3 * mixture.widths, axis=0) + jnp.zeros_like(mass)
+    total, first, peak = _total(
+        lambda c: (c.shares, c.shares * c.means, c.shares / c.widths), mixture
+    )
+    high = jnp.max(jnp.maximum(mixture.means, 0) + 3 * mixture.widths, axis=0) + jnp.zeros_like(
+        mass
+    )
     guess = first / total + jnp.array([-1.0, 0.0, 1.0])[:, None] * total / peak
     start = 0, True, jnp.zeros_like(high), jnp.clip(guess, 0, high), high
     return jax.lax.while_loop(lambda s: s[1] & (s[0] < _MOST_QUANTILE_STEPS), refine, start)[3]
