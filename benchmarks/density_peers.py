@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import best_time
 
 from jphotoz.stats.scores import default_grid, density_scores, density_terms, point_scores
 
@@ -121,10 +122,8 @@ def measure(name: str, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, flo
         start = time.perf_counter()
         CONTENDERS[name](train, grid)
         result["compile_s"] = result["train_s"] - (time.perf_counter() - start)
-    estimate(test[:500])  # compiling is not part of the rate
-    start = time.perf_counter()
-    found = np.nan_to_num(estimate(test))
-    result["rate"] = len(test) / (time.perf_counter() - start)
+    found, seconds, _ = best_time(lambda: estimate(test), most=4)
+    found, result["rate"] = np.nan_to_num(found), len(test) / seconds
     if found.ndim == 1:
         return result | point_scores(found, found, z)
     cdf = np.cumsum(found, axis=1, dtype=float)

@@ -5,7 +5,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
@@ -13,6 +12,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jphotoz.text import markdown_table
+
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:])
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print("", time.perf_counter() - start, peak, file=sys.stderr)
+sys.exit(code)
+"""
 
 
 class Run(NamedTuple):
@@ -33,7 +42,7 @@ def best_time(work: Callable[[], Any], most: int = 8) -> tuple[Any, float, float
         start = time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - start)
-        if seconds[0] > 60:  # warming up is nothing beside this
+        if seconds[0] > 30:  # warming up is nothing beside this
             break
     return result, min(seconds), seconds[0] - min(seconds)
 
@@ -41,19 +50,16 @@ def best_time(work: Callable[[], Any], most: int = 8) -> tuple[Any, float, float
 def run_python(*arguments: object, environment: Mapping[str, str] | None = None) -> Run:
     """Run Python afresh, so that no contender inherits threads, caches or memory."""
     command = [sys.executable, *map(str, arguments)]
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            command, stdout=output, stderr=errors, env={**os.environ, **(environment or {})}
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0), errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
-        unit = 1 if sys.platform == "darwin" else 1024
-        return Run(seconds, usage.ru_maxrss * unit / 1e6, output.read())
+    launched = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *command],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(environment or {})},
+    )
+    if launched.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{launched.stderr}")
+    seconds, peak = map(float, launched.stderr.split()[-2:])
+    return Run(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, launched.stdout)
 
 
 def run_jphotoz(*arguments: object, cache: Path) -> Run:

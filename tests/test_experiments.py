@@ -73,7 +73,7 @@ def test_paper_tables_on_the_real_sample(experiment, tmp_path):
 
 def test_outlook(experiment):
     read = experiment("outlook", "--members", 1)
-    assert read("infrared").index[0] == "ugriz + JHKs"
+    assert read("infrared")["sigma_mad"].between(0.012, 0.015).all()
     assert read("pca")["verdict"]["3 components"] == "worse"
 
 
@@ -82,3 +82,17 @@ def test_rivals(experiment):
     assert (
         rms["Network, Levenberg-Marquardt"] < rms["Colour polynomial"] < rms["Templates, χ²"] < 0.1
     )
+
+
+def test_simulation_check(experiment):
+    table = experiment("simulation_check")()
+    assert (table["Real 50%"] - table["Simulated 50%"])[
+        ["redshift", "r-i", "i-z"]
+    ].abs().max() < 0.02
+
+
+def test_bright_to_faint(experiment, galaxies, tmp_path):
+    galaxies[:3000].to_parquet(tmp_path / "in.parquet")
+    table = experiment("bright_to_faint", "--catalog", tmp_path / "in.parquet")()
+    assert table["Effective rows"]["lm, reweighted"] < table["Effective rows"]["lm, plain"] / 2
+    assert (table["Their rms"] > table["Others' rms"]).all()

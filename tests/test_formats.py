@@ -3,6 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from astropy import units
+from astropy.io import fits
 from astropy.table import MaskedColumn, QTable, Table
 
 import jphotoz
@@ -107,3 +108,15 @@ def test_a_truncated_file_is_refused(unseen, tmp_path, suffix):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(jphotoz.InputError, match=f"cut.{suffix}"):
         open_catalog(path).read(["redshift"])
+
+
+def test_scaled_and_ascii_fits_tables(tmp_path):
+    scaled = fits.BinTableHDU.from_columns([fits.Column("g", "I", array=np.array([-150, -5]))])
+    scaled.writeto(tmp_path / "scaled.fits")
+    for key, value in {"TSCAL1": 0.01, "TZERO1": 20, "TNULL1": -5}.items():
+        fits.setval(tmp_path / "scaled.fits", key, value=value, ext=1)
+    text = fits.Column("g", "F6.2", ascii=True, array=np.array([18.5, 21]))
+    fits.TableHDU.from_columns([text]).writeto(tmp_path / "ascii.fits")
+    for name, expected in {"scaled": [18.5, np.nan], "ascii": [18.5, 21]}.items():
+        found = open_catalog(tmp_path / f"{name}.fits").read(["g"]).numbers("g")
+        np.testing.assert_allclose(found, expected)

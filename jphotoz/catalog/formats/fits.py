@@ -3,7 +3,6 @@
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,33 +11,50 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 from numpy.typing import NDArray
 
+from jphotoz.catalog.formats import memory
 from jphotoz.catalog.formats.arrays import to_arrow, to_numpy
 from jphotoz.catalog.source import Catalog, Column
 from jphotoz.errors import InputError
 
 _BLOCK_BYTES = 2880
-_MAPPED_BYTES = 1 << 27
+_READ_BYTES = 1 << 25
 
 
 def read(path: Path) -> Catalog:
-    with _first_table(path) as table:
-        total, row_bytes = table.header["NAXIS2"], table.header["NAXIS1"]
-        shapes = [table.columns.dtype[index].shape for index in range(len(table.columns))]
-        columns = [
-            Column(name, int(np.prod(shape)) if shape else None)
-            for name, shape in zip(table.columns.names, shapes, strict=True)
-        ]
-    # Mapped pages count as memory in use until the file is closed. A compressed one is not mapped.
-    span = max(1, total if path.suffix.lower() == ".gz" else _MAPPED_BYTES // max(1, row_bytes))
+    """astropy reads the header. The rows are read here, because its mapped pages pile up."""
+    with (
+        warnings.catch_warnings(action="ignore", category=AstropyWarning),
+        fits.open(path) as units,
+    ):
+        # SExtractor's LDAC files put the image's header in a table before the objects.
+        tables = (u for u in units if isinstance(u, fits.BinTableHDU | fits.TableHDU))
+        table = next((unit for unit in tables if unit.name != "LDAC_IMHEAD"), None)
+        if table is None:
+            raise InputError(f"{path} holds no table: it is an image, or it is cut short.")
+        if isinstance(table, fits.TableHDU):
+            return memory.wrap(
+                {name: np.array(table.data[name]) for name in table.columns.names}, str(path)
+            )
+        total, start, fields = (
+            table.header["NAXIS2"],
+            table.fileinfo()["datLoc"],
+            list(table.columns),
+        )
+        record = table.columns.dtype.newbyteorder(">")
+    columns = [
+        Column(n, int(np.prod(record[n].shape)) if record[n].shape else None) for n in record.names
+    ]
 
     def scan(positions: Sequence[int], rows: int) -> Iterator[pa.Table]:
-        for first in range(0, max(1, total), span):
-            with _first_table(path) as table:
-                end = min(first + span, total)
-                for start in range(first, max(1, end), rows):
-                    part = _records(table, path)[start : min(start + rows, end)]
-                    arrays = [_column(part, table.columns[i], i) for i in positions]
-                    yield pa.table(arrays, [columns[i].name for i in positions])
+        rows = max(1, min(rows, _READ_BYTES // record.itemsize))
+        with pa.input_stream(path) as stream:
+            stream.read(start)
+            for first in range(0, max(1, total), rows):
+                size = min(rows, total - first) * record.itemsize
+                if len(data := stream.read_buffer(size)) < size:
+                    raise InputError(f"{path} is cut short: it ends before its last row.")
+                records = np.frombuffer(data, record)
+                yield pa.table({fields[i].name: _column(records, fields[i]) for i in positions})
 
     return Catalog(str(path), columns, scan, total)
 
@@ -76,35 +92,25 @@ def write(path: Path, tables: Iterable[pa.Table], metadata: Mapping[str, str]) -
             stream.write(bytes(-sum(lengths) * record.itemsize % _BLOCK_BYTES))
 
 
-@contextmanager
-def _first_table(path: Path) -> Iterator[fits.BinTableHDU]:
-    with warnings.catch_warnings(action="ignore", category=AstropyWarning):
-        units = fits.open(path, character_as_bytes=True, lazy_load_hdus=False)
-    with units:
-        tables = [unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)]
-        # SExtractor's LDAC files put the image's header in a table before the objects.
-        tables = [table for table in tables if table.name != "LDAC_IMHEAD"]
-        if not tables:
-            raise InputError(f"{path} holds no table: it is an image, or it is cut short.")
-        yield tables[0]
-
-
-def _records(table: fits.BinTableHDU, path: Path) -> fits.FITS_rec:
-    try:
-        return table.data
-    except (TypeError, ValueError):
-        raise InputError(f"{path} is cut short: it ends before its last row.") from None
-
-
-def _column(part: fits.FITS_rec, column: fits.Column, position: int) -> pa.Array:
-    values = np.array(part.field(position))
-    if values.dtype.kind in "SU":
-        values = np.char.rstrip(values)
-    elif isinstance(column.null, int):
-        # The standard gives TNULL as stored, but astropy gives it with TZERO added.
-        null = values == column.null * (column.bscale or 1) + (column.bzero or 0)
-        values = np.ma.array(values, mask=null | (values == column.null) & (column.null != 0)
-                             if values.dtype.kind == "u" else null)  # fmt: skip
+def _column(records: NDArray, field: fits.Column) -> pa.Array:
+    """A column's values from the bits that FITS stores."""
+    stored = records[field.name]
+    scale, zero = field.bscale or 1, field.bzero or 0
+    if stored.dtype.kind == "S":
+        return to_arrow(np.char.rstrip(stored))
+    if field.format.format == "L":
+        return to_arrow(stored == ord("T"))
+    values = stored
+    if stored.dtype.kind == "i" and (scale, zero) == (1, 1 << (8 * stored.itemsize - 1)):
+        values = _as_stored(stored.astype(f"u{stored.itemsize}"))  # the offset undoes itself
+    elif (scale, zero) != (1, 0):
+        values = stored * np.float64(scale) + zero
+    if isinstance(field.null, int):
+        # The standard gives TNULL as stored, but astropy writes it with the offset added.
+        ours = (
+            field.null <= 0 or values.dtype.kind != "u" or field.null == np.iinfo(stored.dtype).max
+        )
+        values = np.ma.array(values, mask=(stored if ours else values) == field.null)
     return to_arrow(values)
 
 
