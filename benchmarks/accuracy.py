@@ -19,6 +19,7 @@ def main() -> None:
         help="a folder with peer_scores.csv, bench/NAME.train.parquet and bench/NAME.test.parquet",
     )
     parser.add_argument("--method", default="lm")
+    parser.add_argument("--share", type=float, default=1, help="of the training rows to use")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print_setting()
@@ -27,6 +28,9 @@ def main() -> None:
     rows = []
     for name, best in peers.groupby("set").min(numeric_only=True).iterrows():
         train, test = (options.data / f"bench/{name}.{part}.parquet" for part in ("train", "test"))
+        train = pd.read_parquet(train)
+        if options.share < 1:
+            train = train.sample(frac=options.share, random_state=options.seed)
         start = time.perf_counter()
         model = jphotoz.fit(train, options.method, seed=options.seed)
         seconds = time.perf_counter() - start

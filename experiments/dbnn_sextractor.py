@@ -39,7 +39,9 @@ def compare(sextractor: SExtractor, seeing: float, side: int) -> list[dict]:
 
 
 def plot(rows: list[dict]) -> Figure:
-    fields = pd.DataFrame(rows).query("Magnitude != 'all'").groupby("Simulated seeing")
+    fields = (
+        pd.DataFrame(rows).query("Magnitude != 'all' and Objects >= 30").groupby("Simulated seeing")
+    )
     figure = new_figure("Star or galaxy, on simulated images", 1.5 + 3.2 * len(fields), 4.2)
     panels = figure.subplots(1, len(fields), sharey=True, squeeze=False)[0]
     for axes, (seeing, field) in zip(panels, fields, strict=True):

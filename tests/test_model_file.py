@@ -67,10 +67,12 @@ def places(node):
 
 @settings(max_examples=300)
 @given(st.data())
-def test_a_strangers_file_works_or_is_refused(model, unseen, data):
+def test_a_strangers_file_works_or_is_refused(data):
     """The checksum is right, but one entry is not what jphotoz would write."""
-    description, arrays = copy.deepcopy(model_file.decode(to_bytes(model), ""))
+    path = data.draw(st.sampled_from(sorted(SAVED.glob("*.safetensors"))))
+    description, arrays = copy.deepcopy(model_file.decode(path.read_bytes(), ""))
     if data.draw(st.booleans()):
+        description["training"]["sketch"][2:] = []
         node, key = data.draw(st.sampled_from(list(places(description))))
         node[key] = data.draw(st.sampled_from([None, -1, 0.5, "", "exec(x)", [], {}, [1], np.nan]))
     else:
@@ -79,7 +81,7 @@ def test_a_strangers_file_works_or_is_refused(model, unseen, data):
         arrays[name] = data.draw(st.sampled_from([array[..., 1:], array[None], array * np.nan]))
     with contextlib.suppress(jphotoz.InputError):
         loaded = from_bytes(model_file.encode(description, arrays))
-        assert len(jphotoz.predict(loaded, unseen[:3])) == 3
+        assert len(jphotoz.predict(loaded, SAVED / "simulated_rows.csv")) == 12
 
 
 def test_a_newer_format_is_refused(model, monkeypatch):

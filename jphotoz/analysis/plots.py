@@ -24,7 +24,7 @@ def redshift_plot(z_true: NDArray, z_phot: NDArray, title: str) -> Figure:
     axes.set(xlim=(0, top), ylim=(0, top), aspect="equal")
     axes.set(xlabel="Spectroscopic redshift", ylabel="Photometric redshift")
     scores = point_scores(z_phot, z_phot, z_true)
-    label = f"{len(z_true):,} galaxies\nrms = {scores['rms']:.4f}\n"
+    label = f"{len(z_true):,} galaxies\nrms as plotted = {scores['rms']:.4f}\n"
     label += rf"$\sigma_\mathrm{{MAD}}$ = {scores['sigma_mad']:.4f}"
     axes.text(0.04, 0.96, label, transform=axes.transAxes, va="top")
     plain = LogFormatter(minor_thresholds=(2, 0.5))

@@ -11,6 +11,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jphotoz.catalog.scaling import Scaling
+from jphotoz.errors import require_range
 from jphotoz.models.blocks import in_blocks, named_arrays, named_params
 from jphotoz.models.committee import committee_gain, member_records, validation_rows
 from jphotoz.models.examples import Examples
@@ -19,11 +20,12 @@ from jphotoz.networks.adam import BATCH_ROWS, EPOCH_STEPS, train_adam
 from jphotoz.networks.density import Mixture
 from jphotoz.networks.ensemble import select_members
 from jphotoz.networks.mixture import init_mixtures, member_mixtures, surprise
-from jphotoz.networks.mlp import Params
+from jphotoz.networks.mlp import Params, count_params
 from jphotoz.networks.rounds import Checkpoint, Progress
 from jphotoz.stats.residuals import calibrating_stretch, mixture_pit
 from jphotoz.stats.scores import effective_rows, point_scores
 
+MAX_PARAMETERS = 50_000_000
 RATE = 0.008
 DECAY_ROWS = 250.0  # AdamW's decay is this over the number of rows
 PASSES = 200
@@ -46,6 +48,8 @@ def fit(
     validation = validation_rows(examples.groups, settings)
     rows, originals = examples.with_blanked_copies(BLANKED_SHARE, settings.seed)
     x = np.concatenate([scaling.apply(rows.features), rows.features.lost], dtype=np.float32)
+    parameters = settings.members * count_params((len(x), *settings.hidden))
+    require_range("The number of parameters in all members", parameters, 1, MAX_PARAMETERS)
     y = (t[originals] - target[0]) / target[1]
     epochs = np.clip(PASSES * count // (BATCH_ROWS * EPOCH_STEPS), FEWEST_EPOCHS, MOST_EPOCHS)
     ensemble = train_adam(

@@ -94,13 +94,14 @@ def fit(
     scaling = fit_scaling(features, settings.pca)
     novelty = fit_novelty(scaling.filled(features), settings.seed)
     reweighting: dict[str, float] = {}
+    standing = examples.weights  # how many galaxies each row stands for
     if target_sample is not None:
         from jphotoz.models.targeting import target_weights
+        from jphotoz.stats.reweighting import temper
 
         own, reweighting = target_weights(examples.inputs, scaling, examples.raw, target_sample)
-        examples = examples._replace(
-            weights=examples.weights * own / np.mean(examples.weights * own)
-        )
+        standing, tempered = standing * own, standing * temper(own)
+        examples = examples._replace(weights=tempered / tempered.mean())
     saved = None
     if checkpoint:
         job = repr((method, settings, examples.inputs, examples.record)).encode()
@@ -129,9 +130,9 @@ def fit(
         {
             **examples.record,
             **reweighting,
-            "effective_rows": effective_rows(examples.weights),
+            "effective_rows": effective_rows(standing),
             "redshift_range": extent,
-            "redshift_quantiles": quantile(examples.target, _LEVELS, examples.weights).tolist(),
+            "redshift_quantiles": quantile(examples.target, _LEVELS, standing).tolist(),
             **record,
         },
     )

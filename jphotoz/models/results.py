@@ -24,6 +24,7 @@ COLUMNS = ("z_phot", "z_err", "z_mean", "z_median", "z_mode", "z_16", "z_84")
 MARGINAL_CONFIDENCE = 0.6
 DENSITY_CHUNK_ROWS = 8192  # each row has a value on the whole grid
 MAX_GRID_POINTS = 5001
+_GRID_BLOCK_ROWS = 256  # their densities fit a core's cache
 
 
 class Results(NamedTuple):
@@ -63,7 +64,9 @@ class Predictor:
         """The densities (rows, grid) alone."""
         features = self.model.inputs.compute(raw)
         describe = partial(self._describe, summarised=False)
-        _, pdf = in_blocks(describe, self.model.scaling.apply(features), features.lost)
+        _, pdf = in_blocks(
+            describe, self.model.scaling.apply(features), features.lost, cpu_rows=_GRID_BLOCK_ROWS
+        )
         pdf[:, ~features.usable] = np.nan
         return pdf.T
 

@@ -52,7 +52,10 @@ def redshift_distributions(
         assert pdf is not None
         inside = (columns["z_phot"] >= edges[:-1, None]) & (columns["z_phot"] < edges[1:, None])
         shares = inside * np.nan_to_num(read_weights(chunk, weights))
-        moments = [np.ones(len(pdf)), columns["z_mean"], columns["z_err"] ** 2]
+        # The whole variance, because a few far outliers move a bin's mean more than its core does.
+        mass, first, second = (pdf @ grid.astype(pdf.dtype) ** power for power in range(3))
+        variance = np.maximum(second / mass - (first / mass) ** 2, columns["z_err"] ** 2)
+        moments = [np.ones(len(pdf)), columns["z_mean"], variance]
         terms = np.nan_to_num(np.vstack([*moments, predictor.centres(raw)]))
         return (
             inside.sum(axis=1),

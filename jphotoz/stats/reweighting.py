@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from jphotoz.stats.scores import effective_rows
+
 NEIGHBOURS = 15
 MOST_DIMENSIONS = 6
 EVEN_SHARE = 0.05  # of the total weight goes to all rows alike, so that none is thrown away
 _COVERED_SHARE = 0.995
 _MOST_NEIGHBOURS = 200
+_TRAINING_SHARE, _TRAINING_ROWS = 0.4, 5000
 _TREE_ROWS = 50_000
 
 
@@ -40,3 +43,14 @@ def reweight(source: NDArray, target: NDArray) -> Reweighting:
     near = KDTree(target[covered]).query_ball_point(source, radii, return_length=True, workers=-1)
     ratio = near / near.mean() if near.any() else np.ones(len(near))
     return Reweighting(EVEN_SHARE + (1 - EVEN_SHARE) * ratio, float(1 - covered.mean()))
+
+
+def temper(weights: NDArray) -> NDArray:
+    """`weights` to the highest power, up to 1, that leaves enough effective rows to train on.
+
+    A galaxy's redshift at given photometry is the same in both samples, so every row still
+    teaches something, and a handful of heavy rows would make early stopping a matter of luck.
+    """
+    enough = min(_TRAINING_SHARE * len(weights), _TRAINING_ROWS)
+    power = next(p for p in np.linspace(1, 0, 21) if effective_rows(weights**p) >= enough)
+    return weights**power
