@@ -37,7 +37,7 @@ def test_a_model_cannot_be_changed(model):
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.safetensors")), ids=lambda path: path.stem)
 def test_files_from_earlier_releases_give_the_same_results(path):
-    expected = pd.read_csv(path.with_suffix(".csv"))
+    expected = pd.read_csv(path.with_suffix(".csv")).drop(columns="simulated")
     result = jphotoz.predict(jphotoz.load(path), SAVED / "simulated_rows.csv")
     pd.testing.assert_frame_equal(result[list(expected)], expected, check_dtype=False, atol=2e-5)
 

@@ -99,7 +99,7 @@ def _first_data_row(rows: list[list[str]], width: int) -> int:
 def _is_sparse_row(line: str, separator: str) -> bool:
     """Whether a line between the header and the first full row is data, not units or a rule."""
     cells = split(line, separator)
-    if re.fullmatch(r"[-=+|\s,;]*", line) and re.search("--|==", line):
+    if 2 * sum(bool(re.fullmatch(r"[-=+]{3,}", cell)) for cell in cells) > len(cells):
         return False
     words = [cell for cell in cells if cell.lower() not in BLANKS]
     return len(cells) > 1 and (any(map(is_number, words)) or not any(map(_is_unit, words)))
