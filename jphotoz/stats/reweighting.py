@@ -19,9 +19,7 @@ _TREE_ROWS = 50_000
 
 class Reweighting(NamedTuple):
     weights: NDArray  # for the source's rows, with a mean of 1
-    uncovered: (
-        float  # the share of the target that is further from the source than its own rows are
-    )
+    uncovered: float  # the share of the target with no source rows nearby
 
 
 def reweight(source: NDArray, target: NDArray) -> Reweighting:
