@@ -74,6 +74,12 @@ def test_errors_allow_for_bands_that_training_never_lacked(model, unseen, lost):
     assert 0.6 < coverage(result, unseen["redshift"]) < 0.76
 
 
+def test_a_tiny_training_set_does_not_give_tiny_errors(galaxies, unseen):
+    models = (jphotoz.fit(galaxies[::2].sample(35, random_state=s), **QUICK) for s in range(6))
+    shares = [coverage(jphotoz.predict(model, unseen), unseen["redshift"]) for model in models]
+    assert 0.6 < np.mean(shares) < 0.8
+
+
 def test_the_seed_fixes_the_model(model, galaxies):
     assert jphotoz.fit(galaxies[::2], **QUICK).hash == model.hash
     assert jphotoz.fit(galaxies[::2], **QUICK, seed=1).hash != model.hash

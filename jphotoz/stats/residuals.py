@@ -13,6 +13,7 @@ _START_WIDTHS = np.array([0.8, 1.4, 4.0])
 _PRIOR_ROWS = 30.0  # the starting shape counts as this many rows, which steadies a small sample
 _ITERATIONS = 40
 _MOST_STRETCH = 1.5
+_OPTIMISM_ROWS, _ENOUGH_ROWS = 15, 300  # measured on small draws from the real sample
 _WILDEST = 25.0  # in typical errors; a wrong spectroscopic redshift must not set the tail
 
 
@@ -43,7 +44,9 @@ def calibrating_stretch(pit_at: Callable[[float], NDArray], weights: NDArray) ->
         middle = (low * high) ** 0.5
         inside = np.average(np.abs(pit_at(middle) - 0.5) < 0.34, weights=weights)
         low, high = (middle, high) if inside < 0.68 else (low, middle)
-    return float((low * high) ** 0.5)
+    # Early stopping picks the epoch that suits these very rows, which flatters a few of them.
+    optimism = 1 + _OPTIMISM_ROWS * max(0, 1 / len(weights) - 1 / _ENOUGH_ROWS)
+    return float(optimism * (low * high) ** 0.5)
 
 
 def mixture_pit(shares: NDArray, means: NDArray, widths: NDArray, t: NDArray) -> NDArray:
