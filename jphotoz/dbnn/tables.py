@@ -6,6 +6,8 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jphotoz.networks.rows import padded_block
+
 _BLOCK_SIZES = (256, 4096, 32_768)
 
 
@@ -18,14 +20,11 @@ def split_rows(
     """
     fitting = [size for size in _BLOCK_SIZES if size <= min(most_rows, len(labels) / 4)]
     size = max(fitting, default=_BLOCK_SIZES[0])
-
-    def block(array: NDArray, start: int) -> NDArray:
-        padded = np.zeros((*array.shape[:-1], size), array.dtype)
-        padded[..., : len(labels) - start] = array[..., start : start + size]
-        return padded
-
     numbers, real = labels.astype(np.int32), np.ones(len(labels), bool)
-    return [(block(x, i), block(numbers, i), block(real, i)) for i in range(0, len(labels), size)]
+    return [
+        (padded_block(x, i, size), padded_block(numbers, i, size), padded_block(real, i, size))
+        for i in range(0, len(labels), size)
+    ]
 
 
 @jax.jit

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from jphotoz.networks.devices import split
 from jphotoz.networks.mlp import Layer, Params, forward
+from jphotoz.networks.rows import padded_block
 
 CPU_BLOCK_ROWS = 2048
 ACCELERATOR_BLOCK_ROWS = 65_536
@@ -22,9 +23,7 @@ def in_blocks(kernel: Callable[..., Any], *arrays: NDArray, cpu_rows: int = CPU_
     rows = arrays[0].shape[-1]
 
     def block(array: NDArray, start: int) -> NDArray:
-        padded = np.zeros((*array.shape[:-1], size), array.dtype)
-        padded[..., : rows - start] = array[..., start : start + size]
-        return split(padded, axis=-1)
+        return split(padded_block(array, start, size), axis=-1)
 
     starts = range(0, max(1, rows), size)
     results = [kernel(*(block(array, start) for array in arrays)) for start in starts]

@@ -74,6 +74,13 @@ def pack_rows(
     return Rows(Chunk(*jax.device_put(chunks)), jax.device_put(np.int32(count)))
 
 
+def padded_block(array: NDArray, start: int, size: int) -> NDArray:
+    """`size` rows of `array` from `start`, along its last axis, with zeros past its end."""
+    block = np.zeros((*array.shape[:-1], size), array.dtype)
+    block[..., : array.shape[-1] - start] = array[..., start : start + size]
+    return block
+
+
 def sum_chunks(
     term: Callable[[Chunk], Total], rows: Rows, first: ArrayLike = 0, count: ArrayLike | None = None
 ) -> Total:
