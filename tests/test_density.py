@@ -32,6 +32,13 @@ def test_density_on_a_grid(pdf):
     np.testing.assert_allclose(ours[:, 1:], pdf[:, ::20], rtol=2e-3, atol=1e-5)
 
 
+def test_a_gaussians_height_is_right_far_into_its_tails():
+    one = density.Mixture(*np.float32([[[1]], [[1]], [[2**-4]]]))
+    t = np.linspace(0.4, 1.6, 5001, dtype="f")
+    heights = density.heights(one, t[:, None])[:, 0] * np.exp(t)
+    np.testing.assert_allclose(heights, stats.norm.pdf(np.float64(t), 1, 2**-4), rtol=3e-5)
+
+
 def test_log_density_at_each_rows_own_redshift(pdf):
     near = np.abs(GRID - np.expm1(MIXTURE.means[0] + MIXTURE.widths[0])[:, None]).argmin(axis=1)
     ours = density.log_pdf(MIXTURE, GRID[near])

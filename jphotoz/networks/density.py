@@ -3,6 +3,7 @@
 Each method describes a galaxy by a mixture of Gaussians in t = ln(1 + z), cut off at z = 0.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,7 +17,9 @@ _LEVELS = (0.16, 0.5, 0.84)
 _MASS_TOLERANCE = 2e-5
 _NEWTON_STEPS, _MOST_QUANTILE_STEPS = 6, 50
 _MODE_STEPS = 12
-_FUSED_COMPONENTS = 5  # this many are summed in one pass over the rows
+_FUSED_COMPONENTS = 6  # this many are summed in one pass over the rows
+_HALVING_SCALE = (2 * math.log(2)) ** -0.5  # a Gaussian is 2 ** -(this × distance in σ)²
+_POWER_OF_TWO = (0.0095701, 0.05591786, 0.24024745, 0.69312181, 0.99999926)  # 2 ** x for |x| ≤ ½
 
 
 class Mixture(NamedTuple):
@@ -148,8 +151,20 @@ def _mass_below(component: Mixture, t: Array | float) -> Array:
 def _height(component: Mixture, t: Array) -> Array:
     shares, means, widths = component
     # The floor keeps the result out of the subnormal range, where a CPU is slow.
-    exponent = jnp.maximum(-0.5 * ((t - means) * (1 / widths)) ** 2, -60)
-    return shares / widths * (2 * jnp.pi) ** -0.5 * jnp.exp(exponent)
+    halvings = jnp.minimum(((t - means) * (_HALVING_SCALE / widths)) ** 2, 86)
+    return shares / widths * (2 * jnp.pi) ** -0.5 * _half_to_the(halvings)
+
+
+def _half_to_the(power: Array) -> Array:
+    """2 ** -`power` from 0 to 126. In float32 it is within 3e-6, for half the work of `exp`."""
+    if power.dtype != jnp.float32:
+        return jnp.exp2(-power)
+    whole = jax.lax.round(power, jax.lax.RoundingMethod.TO_NEAREST_EVEN)
+    bits = (127 - whole.astype(jnp.int32)) << 23  # of the float 2 ** -whole
+    rest: Array | float = _POWER_OF_TWO[0]
+    for term in _POWER_OF_TWO[1:]:
+        rest = rest * (whole - power) + term
+    return rest * jax.lax.bitcast_convert_type(bits, jnp.float32)
 
 
 def _mass_either_side_of_zero(mixture: Mixture) -> tuple[Array, Array]:
