@@ -15,7 +15,8 @@ class Plan(NamedTuple):
     memory_bytes: float  # per device
     concurrent_kernels: bool  # whether several threads may run kernels at once
     jacobian_rows: int  # rows whose Jacobian exists at one time
-    network_rows: tuple[int, ...]  # block sizes for applying networks
+    network_rows: tuple[int, ...]  # block sizes for applying networks in training
+    redshift_rows: tuple[int, ...]  # for a redshift model's columns
     density_rows: tuple[int, ...]  # for densities on a grid
     table_rows: tuple[int, ...]  # for a DBNN's predictions
     boosting_rows: tuple[int, ...]  # for training the DBNN ensemble
@@ -24,14 +25,14 @@ class Plan(NamedTuple):
     cached_values: int | None = None  # how many of a layer's values fit a core's cache
 
     def rows_for(self, units: int) -> tuple[int, ...]:
-        """Block sizes for networks whose widest layers have this many `units` together.
+        """Which `redshift_rows` suit networks whose widest layers have so many `units` together.
 
         >>> CPU.rows_for(32), CPU.rows_for(12 * 32)
-        ((8192,), (1024,))
+        ((4096,), (1024,))
         """
         if self.cached_values is None:
-            return self.network_rows
-        return (block_rows((512, 1024, 2048, 4096, 8192), self.cached_values / units),)
+            return self.redshift_rows
+        return (block_rows(self.redshift_rows, self.cached_values / units),)
 
 
 # XLA shares small matrix products between cores poorly, so each core runs kernels of its own, on
@@ -42,6 +43,7 @@ CPU = Plan(
     concurrent_kernels=True,
     jacobian_rows=512,
     network_rows=(2048,),
+    redshift_rows=(512, 1024, 2048, 4096),
     density_rows=(256,),
     table_rows=(512, 4096),
     boosting_rows=(256, 4096),
@@ -55,6 +57,7 @@ ACCELERATOR = Plan(
     concurrent_kernels=False,
     jacobian_rows=8192,
     network_rows=(1024, 8192, 65_536),
+    redshift_rows=(1024, 8192, 65_536),
     density_rows=(1024, 8192),
     table_rows=(1024, 8192, 65_536),
     boosting_rows=(256, 4096),
