@@ -37,6 +37,8 @@ class Scaling(NamedTuple):
         """`filled`, or its principal components, above a 0 or 1 for each marked gap."""
         values = self.projection @ (filled - self.mean[:, None]) if len(self.projection) else filled
         marks = features.unobserved[self.marked[0]], features.undetected[self.marked[1]]
+        if values is filled and not self.marked.any():
+            return filled
         return namespace(filled).concatenate([values, *marks], dtype=filled.dtype)
 
     def apply(self, features: Features) -> AnyArray:
@@ -74,11 +76,10 @@ def fit_scaling(features: Features, components: int | None = None) -> Scaling:
 def _standardise(values: AnyArray, centre: NDArray, spread: NDArray) -> AnyArray:
     """L asinh((value - centre) / (L spread)), so that one wild value cannot swamp a network."""
     xp = namespace(values)
-    dtype = np.float32 if xp is np else values.dtype
+    in_place = {"out": np.empty(values.shape, np.float32)} if xp is np else {}  # twice as fast
     with np.errstate(over="ignore"):
-        scaled = (values - centre[:, None]).astype(dtype)
-        scaled *= (1 / (SOFT_LIMIT * spread[:, None])).astype(dtype)
-    in_place = {"out": scaled} if xp is np else {}  # twice as fast
+        scaled = xp.subtract(values, centre[:, None], **in_place)
+        scaled *= (1 / (SOFT_LIMIT * spread[:, None])).astype(scaled.dtype)
     scaled = xp.asinh(xp.clip(scaled, -1e3, 1e3, **in_place), **in_place)
     scaled *= SOFT_LIMIT
     return scaled

@@ -34,6 +34,8 @@ def in_blocks(kernel: Callable[..., Any], *arrays: Any, sizes: Sequence[int] = (
 
 def padded_block(array: NDArray, start: int, size: int) -> NDArray:
     """`size` rows of `array` from `start`, along its last axis, with zeros past its end."""
+    if start + size <= array.shape[-1]:
+        return array[..., start : start + size]
     block = np.zeros((*array.shape[:-1], size), array.dtype)
     block[..., : array.shape[-1] - start] = array[..., start : start + size]
     return block
