@@ -20,7 +20,17 @@ from jphotoz.methods.interface import (
     activation_function,
 )
 from jphotoz.progress import Progress
-from jphotoz.settings import MAX_EPOCHS, MAX_LAYERS, MAX_ROWS, MAX_UNITS, choice, number, sizes
+from jphotoz.settings import (
+    MAX_EPOCHS,
+    MAX_LAYERS,
+    MAX_MEMBERS,
+    MAX_ROWS,
+    MAX_UNITS,
+    choice,
+    number,
+    sizes,
+)
+from jphotoz.stats.whitening import fit_whitening
 
 if TYPE_CHECKING:
     from jax import Array
@@ -28,6 +38,7 @@ if TYPE_CHECKING:
     from jphotoz.model.checks import SavedModel
 
 MAX_PARAMETERS = 50_000_000
+_LEAST_VARIANCE = 1e-3  # below this, colours differ from their magnitudes only by the scaling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +46,14 @@ class MixtureSettings(RedshiftSettings):
     # Wider networks and longer training gain nothing on catalogues of up to 30,000 rows.
     hidden: tuple[int, ...] = sizes((32, 32, 32, 32), MAX_UNITS, MAX_LAYERS)
     activation: str = choice("silu", ACTIVATIONS)
-    # Gaussians per network: enough for two skewed peaks and a tail. Prediction costs as many.
-    components: int = number(4, 1, 100)
+    # Prediction costs members × components. A quasar's many peaks gain more from the second.
+    members: int = number(8, 1, MAX_MEMBERS)
+    components: int = number(6, 1, 100)
+    # Bands are so correlated that much of the redshift lies along directions of little variance,
+    # which Adam learns slowly. Those are stretched to this spread, if there are rows enough to
+    # learn from: a variance below `whitening_rows` over the number of rows is mostly left alone.
+    whitened_spread: float = number(0.4, 0.0, 10)
+    whitening_rows: float = number(30.0, 1e-3, MAX_ROWS)
     # An epoch is 100 batches. By default they make `passes` over the rows, within these limits.
     epochs: int | None = number(None, 1, MAX_EPOCHS)
     passes: int = number(150, 1, MAX_ROWS)
@@ -80,9 +97,11 @@ def fit(
         settings.second_moment_decay,
         settings.averaging,
     )
+    floor = max(settings.whitening_rows / data.effective_rows, _LEAST_VARIANCE)
+    whitening = fit_whitening(x, settings.whitened_spread, floor, shrink=False)
     ensemble = adam.train_adam(
         networks.mixture.init_mixtures(settings.seed, layers, settings.components, members),
-        x.T,
+        whitening.apply(x).T,
         (data.t - mean) / spread,
         networks.mixture.negative_log_likelihood,
         adamw,
@@ -96,6 +115,7 @@ def fit(
         progress=progress,
         checkpoint=checkpoint,
     )
+    ensemble = ensemble._replace(params=whitening.fold(ensemble.params))
     return RedshiftFit(ensemble, partial(MixtureParams, target=data.target))
 
 
