@@ -3,6 +3,7 @@
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pyarrow as pa
 from jax import Array
@@ -56,5 +57,7 @@ def held_out_scores(data: TrainingData, trained: TrainedMembers) -> dict[str, fl
 def _median_and_mean(
     ensemble: RedshiftEnsemble, rows: NetworkRows, members: Array
 ) -> tuple[Array, Array]:
-    summary = density.summarise(calibrated_density(ensemble, rows, members))
-    return summary.z_phot, summary.z_mean
+    mixture = calibrated_density(ensemble, rows, members)
+    return density.quantiles(mixture, jnp.full_like(mixture.means[:1], 0.5))[0], density.mean(
+        mixture
+    )
