@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from jphotoz.networks import stopping
 from jphotoz.networks.mlp import Activation, Params
-from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, run_rounds
+from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, map_members, run_rounds
 from jphotoz.networks.stopping import MemberState, StepInfo, StoppingRule
 from jphotoz.progress import Progress
 from jphotoz.runtime import group_size, replicate, shard
@@ -147,5 +147,5 @@ def _epoch(
         info = StepInfo(jnp.asarray(True), costs.mean(), mean_cost(average, held))
         return stopping.record(member, state, average, info, rule, epoch)
 
-    group, errors = jax.vmap(advance)(group, rows, held)
+    group, errors = map_members(advance, group, rows, held)
     return group, errors[None]
