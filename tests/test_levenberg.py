@@ -71,6 +71,19 @@ def test_one_step_solves_the_damped_normal_equations(dtype):
     np.testing.assert_allclose(ravel_pytree(state.params)[0], expected, atol=tolerance)
 
 
+@pytest.mark.parametrize("blocks", [None, 3])
+def test_enough_conjugate_gradients_give_the_exact_step(dtype, blocks):
+    start, x, y, weights = problem(dtype)
+    rows, objective = pack_rows(x, y, weights, block_rows=64), Objective(losses.robust, 0.05, 1e-3)
+    exact, rough = (
+        levenberg.step(levenberg.init(start, 0.01), rows, objective, 5, blocks, iterations=count)[0]
+        for count in (None, 60)
+    )
+    assert abs(ravel_pytree(exact.params)[0] - ravel_pytree(start)[0]).max() > 0.02
+    tolerance = {"float32": 1e-5, "float64": 1e-10}[dtype]
+    np.testing.assert_allclose(ravel_pytree(rough)[0], ravel_pytree(exact)[0], atol=tolerance)
+
+
 def test_a_singular_matrix_never_gives_nan_or_a_rise(dtype):
     start, x, y, _ = problem(dtype)
     state, previous = levenberg.init(start, 1e-30), np.inf

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +12,9 @@ from qp.metrics import point_estimate_metric_classes as rail
 from scipy import signal, stats
 
 import jphotoz
-from jphotoz import Flag
+from jphotoz import Flag, networks
 from jphotoz.stats.reweighting import reweight
+from jphotoz.stats.whitening import fit_whitening
 
 SMALL = {"hidden": (32, 32), "members": 6, "epochs": 15}
 BANDS = [f"modelMag_{band}" for band in "ugriz"]
@@ -33,6 +35,32 @@ def test_densities_are_calibrated_and_hold_no_mass_below_zero(fitted, unseen):
     np.testing.assert_allclose(np.trapezoid(pdf, grid), 1, atol=0.02)
     means = jphotoz.predict(fitted, unseen[:200])["z_mean"]
     np.testing.assert_allclose(np.trapezoid(pdf * grid, grid), means, atol=5e-4)
+
+
+@pytest.mark.parametrize("shrink", [False, True])
+def test_whitening_stretches_weak_directions_and_folds_into_the_networks(shrink):
+    random = np.random.default_rng(0)
+    common, own = random.normal(size=(2, 5000))
+    x = np.float32([3 + common, common + 0.02 * own, random.random(5000) < 0.01])
+    whitening = fit_whitening(x, 0.5, 1e-6, shrink)
+    spreads = np.linalg.eigvalsh(np.cov(whitening.apply(x)[:2])) ** 0.5
+    np.testing.assert_allclose(spreads, [0.5, 0.5 if shrink else 2**0.5], rtol=0.02)
+    np.testing.assert_array_equal(whitening.apply(x)[2], x[2])
+    params = jax.device_get(networks.init_ensemble(0, (3, 4, 1), 2))
+    expected = networks.apply_ensemble(params, whitening.apply(x).T)
+    folded = networks.apply_ensemble(whitening.fold(params), x.T)
+    np.testing.assert_allclose(folded, expected, atol=1e-4)
+
+
+def test_lm_learns_from_over_a_hundred_inputs():
+    random = np.random.default_rng(0)
+    z = random.uniform(0.1, 0.9, 2000)
+    step = np.tanh((z[:, None] - np.linspace(0, 1, 110)) / 0.05)  # a break that crosses the bands
+    table = pd.DataFrame(step + random.normal(0, 0.3, step.shape)).add_prefix("x")
+    model = jphotoz.fit(table[:1500].assign(redshift=z[:1500]), "lm", inputs=[*table], **QUICK)
+    scores = jphotoz.evaluate(model, table[1500:].assign(redshift=z[1500:]))
+    assert scores["rms"] < 0.02  # the noise alone gives 0.006, and chance 0.23
+    assert 0.6 < scores["coverage_68"] < 0.78
 
 
 def test_a_mixture_finds_two_peaks():

@@ -32,7 +32,7 @@ def two_threads(monkeypatch):
 def test_an_accelerator_trains_all_members_in_one_vmap_to_the_same_result(monkeypatch, two_threads):
     run_round, groups = ensemble._run_round, []
     monkeypatch.setattr(
-        ensemble, "_run_round", lambda *a: groups.append(len(a[6])) or run_round(*a)
+        ensemble, "_run_round", lambda *a: groups.append(len(a[2])) or run_round(*a)
     )
     x = np.random.default_rng(0).normal(size=(3000, 3))
     starts, y, fits = networks.init_ensemble(0, (3, 5, 1), 7), np.sin(x[:, 0]) * x[:, 1], []

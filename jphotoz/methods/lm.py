@@ -36,6 +36,7 @@ from jphotoz.settings import (
 )
 from jphotoz.stats.folds import assign_folds
 from jphotoz.stats.residuals import fit_shape
+from jphotoz.stats.whitening import fit_whitening
 
 if TYPE_CHECKING:
     from jax import Array
@@ -64,6 +65,12 @@ class LmSettings(RedshiftSettings):
     tolerance: float = number(2e-4, 0.0, 1)
     # JᵀJ from this many rows per parameter reaches the same minimum as from all of them.
     rows_per_parameter: int = number(8, 1, 100_000)
+    # With more inputs than this, each step is solved roughly, by a few conjugate gradients on
+    # whitened inputs. That is many times faster, and as accurate.
+    most_exact_inputs: int = number(100, 0, MAX_ROWS)
+    iterations: int = number(10, 1, MAX_PARAMETERS)
+    whitened_spread: float = number(0.9, 1e-3, 10)
+    whitening_floor: float = number(0.2, 1e-6, 1000)
     # A large catalogue is learnt from this many rows first, where epochs are cheap.
     warm_up_rows: int = number(60_000, 1000, MAX_ROWS)
     # Each row says little about its width, so the width networks are small and stop soon.
@@ -96,9 +103,10 @@ def fit(
         scale=settings.robust_scale if settings.loss == "robust" else 1.0,
         relative_decay=settings.decay_rows / data.effective_rows,
     )
-    ensemble = networks.train_ensemble(
-        networks.init_ensemble(settings.seed, layers, len(data.validation)),
-        data.x.T,
+    ensemble = _train(
+        settings,
+        layers,
+        data.x,
         (data.t - mean) / spread,
         objective,
         activation_function(settings.activation),
@@ -134,9 +142,10 @@ def fit_errors(params: LmParams, data: RedshiftData, settings: LmSettings) -> Lm
     folds = rows.validation.argmax(axis=0) % members
     if len(np.unique(folds)) < members:
         folds = assign_folds(rows.groups, members, settings.seed)
-    widths = networks.train_ensemble(
-        networks.init_ensemble(settings.seed, (len(inputs), settings.width_hidden, 1), members),
-        inputs.T,
+    widths = _train(
+        settings,
+        (len(inputs), settings.width_hidden, 1),
+        inputs,
         roots / np.average(roots, weights=rows.weights),
         networks.Objective(networks.losses.log_mean, decay=settings.width_decay_rows / len(roots)),
         weights=rows.weights,
@@ -144,6 +153,7 @@ def fit_errors(params: LmParams, data: RedshiftData, settings: LmSettings) -> Lm
         epochs=settings.width_epochs,
         patience=settings.width_patience,
         tolerance=settings.tolerance / 2,
+        brief=True,
     )
     outputs = runtime.in_blocks(partial(networks.member_outputs, widths.params), inputs)
     scaled = residual / _relative_width(outputs[folds, np.arange(len(folds))])
@@ -186,6 +196,20 @@ def restore(saved: SavedModel) -> LmParams:
     )
     saved.expect((params.shape[::2] > 0).all(), "its errors have no width")
     return params
+
+
+def _train(
+    settings: LmSettings, layers: tuple[int, ...], x: AnyArray, *arguments: Any, **options: Any
+) -> networks.TrainedEnsemble:
+    """`train_ensemble` on `x` (inputs, rows), with a member for each row of `validation`."""
+    starts = networks.init_ensemble(settings.seed, layers, len(options["validation"]))
+    if len(x) <= settings.most_exact_inputs:
+        return networks.train_ensemble(starts, x.T, *arguments, **options)
+    # Conjugate gradients need half as many steps once no direction dominates the inputs.
+    whitening = fit_whitening(x, settings.whitened_spread, settings.whitening_floor, shrink=True)
+    options["iterations"] = settings.iterations
+    trained = networks.train_ensemble(starts, whitening.apply(x).T, *arguments, **options)
+    return trained._replace(params=whitening.fold(trained.params))
 
 
 def _width_inputs(x: AnyArray, gaps: AnyArray, centre: AnyArray) -> AnyArray:

@@ -1,5 +1,7 @@
 """Training many networks at once by Levenberg-Marquardt, and choosing among them."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
@@ -12,12 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from jphotoz.networks import levenberg, stopping
 from jphotoz.networks.losses import Loss, Objective
 from jphotoz.networks.mlp import Activation, Params, count_params
-from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, run_rounds
+from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, map_members, run_rounds
 from jphotoz.networks.rows import PackedRows, first_blocks, pack_rows
 from jphotoz.networks.stopping import MemberState, Stop, StoppingRule
 from jphotoz.progress import Progress, part_of
 from jphotoz.runtime import cores_per_member, group_size, map_kernels, replicate
-from jphotoz.runtime.compiling import WIDE_VECTORS
+from jphotoz.runtime.compiling import QUICK_COMPILING, WIDE_VECTORS
 
 ROUND_EPOCHS = 5  # between rounds, stopped members make room for the others
 _FEWEST_BLOCKS_PER_CORE = 4
@@ -40,7 +42,9 @@ def train_ensemble(
     tolerance: float = 0.0,
     curvature: Literal["sampled", "exact"] = "sampled",
     rows_per_parameter: int = 8,
+    iterations: int | None = None,
     warm_up_rows: int | None = None,
+    brief: bool = False,
     progress: Progress | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> TrainedEnsemble:
@@ -59,9 +63,12 @@ def train_ensemble(
         tolerance: The share by which the validation error must fall to count as a gain.
         curvature: Take each JᵀJ from a rotating sample of the rows, or from all of them.
         rows_per_parameter: The size of that sample.
+        iterations: Solve each step by this many conjugate gradients, and not by Cholesky. That
+            suits many inputs, as its cost is linear in the parameters.
         warm_up_rows: Given over twice as many rows, first train on this many, or on an eighth
             of them if that is more, for half the `epochs`. A tenth of the `epochs` then follow on
             all rows, and the result's history is of those alone.
+        brief: Compile in half the time, for steps that may be half as fast.
         progress: Called after each round with the share of the work done.
         checkpoint: Keeps the state after each round, and gives it back to go on from.
 
@@ -87,21 +94,25 @@ def train_ensemble(
     size = group_size(members, 16 * parameters * (sizes[-1] * block_rows + parameters))
     used, rule = int(rows.used), StoppingRule(epochs, patience, tolerance)
     cores = min(cores_per_member(members), used // _FEWEST_BLOCKS_PER_CORE)
-    run = partial(_run_shared_epoch, cores) if cores > 1 else _run_round
+    run: Callable[..., Any] = _run_brief_round if brief else _run_round
+    if cores > 1 and not (iterations or brief):
+        run = partial(_run_shared_epoch, cores)
 
     def train(
         rows: PackedRows, begun: MemberState, sample: int, rule: StoppingRule, *reporting: Any
     ) -> TrainedEnsemble:
         blocks = np.int32(int(rows.used) if curvature == "exact" else min(sample, int(rows.used)))
-        advance = partial(run, activation, replicate(rows), objective, rule, blocks)
+        advance = partial(
+            run, _Job(activation, iterations, replicate(rows), objective, rule, blocks)
+        )
         return run_rounds(begun, advance, size, rule.epochs, *reporting)
 
     begun = _start_all(starts, levenberg.INITIAL_DAMPING)
     if warm_up_rows and used > 2 * (first := -(-warm_up_rows // block_rows)):
         if not (checkpoint and checkpoint.exists()):
-            brief = rule._replace(epochs=-(-epochs // 2))
+            half = rule._replace(epochs=-(-epochs // 2))
             part = first_blocks(rows, max(first, used // 8))
-            early = train(part, begun, sample, brief, part_of(progress, 0, 0.5))
+            early = train(part, begun, sample, half, part_of(progress, 0, 0.5))
             begun = _start_all(early.params, _LATE_DAMPING)
         # Beside a gradient of so many rows a better JᵀJ is cheap, and makes every step count.
         sample, progress = max(sample, used // _LATE_SAMPLING), part_of(progress, 0.5, 1)
@@ -139,19 +150,38 @@ def _start_all(params: Params, damping: float) -> MemberState:
     return stopping.start(levenberg.init(params, damping), params)
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=WIDE_VECTORS)
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Job:
+    """What stays the same from round to round."""
+
+    activation: Activation = field(metadata={"static": True})
+    iterations: int | None = field(metadata={"static": True})
+    rows: PackedRows
+    objective: Objective
+    rule: StoppingRule
+    sample: np.int32  # the blocks that each JᵀJ comes from
+
+    def problem(self, number: Array, done: Array) -> tuple[PackedRows, Objective, Array, np.int32]:
+        """The rows, objective, first block and sample of a member's step after `done` epochs."""
+        blocks = self.rows.blocks
+        # Members may share a single row of weights; clipping the index then picks that row.
+        own = blocks._replace(
+            train_weight=blocks.train_weight.at[number].get(mode="clip"),
+            validation_weight=blocks.validation_weight.at[number].get(mode="clip"),
+        )
+        return PackedRows(own, self.rows.used), self.objective, done * self.sample, self.sample
+
+
+@partial(jax.jit, compiler_options=WIDE_VECTORS)
 def _run_round(
-    activation: Activation,
-    rows: PackedRows,
-    objective: Objective,
-    rule: StoppingRule,
-    sample: Array,
+    job: _Job,
     group: MemberState,
     numbers: Array,
     done: Array,
     parts: list[levenberg.Sums] | None = None,
 ) -> tuple[MemberState, Array]:
-    """The stacked members `numbers` after a round, with each JᵀJ from `sample` blocks.
+    """The stacked members `numbers` after a round.
 
     Given the `parts` of the first epoch's sums, the round is that epoch alone.
     """
@@ -159,17 +189,15 @@ def _run_round(
     length = 1 if parts else ROUND_EPOCHS
 
     def advance(
-        member: MemberState, number: Array, sums: levenberg.Sums | None, epoch: Array
+        member: MemberState, number: Array, sums: levenberg.Sums | None, done: Array
     ) -> tuple[MemberState, Array]:
-        sampling, running = ((epoch - 1) * sample, sample), member.stop == Stop.RUNNING
-        state, info = levenberg.step(
-            member.state, _own_rows(rows, number), objective, *sampling, running, activation, sums
-        )
-        return stopping.record(member, state, state.params, info, rule, epoch)
+        options = member.stop == Stop.RUNNING, job.activation, sums, job.iterations
+        state, info = levenberg.step(member.state, *job.problem(number, done), *options)
+        return stopping.record(member, state, state.params, info, job.rule, done + 1)
 
     def next_epoch(carry: tuple[Array, MemberState, Array]) -> tuple[Array, MemberState, Array]:
         index, group, history = carry
-        group, errors = jax.vmap(advance, (0, 0, 0, None))(group, numbers, sums, done + index + 1)
+        group, errors = map_members(partial(advance, done=done + index), group, numbers, sums)
         return index + 1, group, history.at[index].set(errors)
 
     history = jnp.full((length, len(numbers), 2), jnp.nan, group.train_error.dtype)
@@ -181,6 +209,9 @@ def _run_round(
     return group, history
 
 
+_run_brief_round = jax.jit(_run_round.__wrapped__, compiler_options=QUICK_COMPILING)  # type: ignore[attr-defined]
+
+
 def _run_shared_epoch(cores: int, *arguments: Any) -> tuple[MemberState, Array]:
     """One epoch of `_run_round`, with its sums over the rows shared between `cores` threads."""
     parts = map_kernels(
@@ -189,32 +220,14 @@ def _run_shared_epoch(cores: int, *arguments: Any) -> tuple[MemberState, Array]:
     return _run_round(*arguments, parts)
 
 
-@partial(jax.jit, static_argnums=1, compiler_options=WIDE_VECTORS)
+@partial(jax.jit, compiler_options=WIDE_VECTORS)
 def _part_sums(
-    part: tuple[Array, Array],
-    activation: Activation,
-    rows: PackedRows,
-    objective: Objective,
-    rule: StoppingRule,
-    sample: Array,
-    group: MemberState,
-    numbers: Array,
-    done: Array,
+    part: tuple[Array, Array], job: _Job, group: MemberState, numbers: Array, done: Array
 ) -> levenberg.Sums:
     def sums(params: Params, number: Array) -> levenberg.Sums:
-        own = _own_rows(rows, number)
-        return levenberg.row_sums(params, own, objective, done * sample, sample, activation, part)
+        return levenberg.row_sums(params, *job.problem(number, done), job.activation, part)
 
-    return jax.vmap(sums)(group.state.params, numbers)
-
-
-def _own_rows(rows: PackedRows, number: Array) -> PackedRows:
-    """Members may share a single row of weights; clipping the index then picks that row."""
-    own = rows.blocks._replace(
-        train_weight=rows.blocks.train_weight.at[number].get(mode="clip"),
-        validation_weight=rows.blocks.validation_weight.at[number].get(mode="clip"),
-    )
-    return PackedRows(own, rows.used)
+    return map_members(sums, group.state.params, numbers)
 
 
 def _shuffled_rows(

@@ -3,8 +3,10 @@
 The objective is E = Σ w·cost(output, target) + decay·|weights|², with row weights w that sum
 to 1. With g half its gradient and H = Jᵀ W J + decay, a step solves (H + μ I) Δ = -g by
 Cholesky. It is taken if E falls; otherwise the damping μ grows and the solve is repeated.
+Conjugate gradients can stand in for Cholesky, and then H is never formed.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -44,8 +46,8 @@ class Sums(NamedTuple):
 
     errors: tuple[Array, Array]  # on the training and the validation rows
     slopes: Params  # of the training error
-    products: Submatrices  # of JᵀWJ
-    share: Array  # of the training weight that is in `products`
+    products: Submatrices | None  # of JᵀWJ, if it is formed
+    share: Array  # of the training weight, in the blocks that JᵀWJ comes from
 
 
 def row_sums(
@@ -56,12 +58,14 @@ def row_sums(
     count: ArrayLike | None = None,
     activation: Activation = jnp.tanh,
     part: tuple[ArrayLike, ArrayLike] = (0, 1),
+    with_matrix: bool = True,
 ) -> Sums:
     """Nearly all of a step's work. With `part` = (i, n), that of the ith of n parts of the rows."""
 
-    def products(block: Block) -> tuple[Submatrices, Array]:
-        curvatures = objective.curvatures(forward(params, block.inputs, activation), block.targets)
-        weights = block.train_weight[None] * curvatures
+    def products(block: Block) -> tuple[Submatrices | None, Array]:
+        if not with_matrix:
+            return None, block.train_weight.sum()
+        weights = _row_weights(objective, forward(params, block.inputs, activation), block)
         return submatrices(params, block.inputs, weights, activation), block.train_weight.sum()
 
     with_slopes = jax.value_and_grad(partial(_errors, objective, activation), has_aux=True)
@@ -75,7 +79,7 @@ def gauss_newton_matrix(params: Params, sums: Sums) -> Array:
     return assemble(params, jax.tree.map(lambda part: part / share, sums.products))
 
 
-@partial(jax.jit, static_argnames="activation")
+@partial(jax.jit, static_argnames=("activation", "iterations"))
 def step(
     state: State,
     rows: PackedRows,
@@ -85,25 +89,32 @@ def step(
     active: ArrayLike = True,
     activation: Activation = jnp.tanh,
     sums: Sums | None = None,
+    iterations: int | None = None,
 ) -> tuple[State, StepInfo]:
     """One step. With `count`, JᵀJ comes from that many blocks, starting at `first`.
 
     The gradient and the acceptance test always use every row, so the minimum is the same.
     Under `vmap`, a member that is not `active` stays as it is, at no cost to the others.
-    Give `sums` if they have already been made, as by several cores.
+    Give `sums` if they have already been made, as by several cores. With `iterations`, that many
+    of conjugate gradients replace Cholesky, at a cost that is linear in the parameters.
     """
     chex.assert_rank([state.damping, rows.blocks.inputs, rows.blocks.train_weight], [0, 3, 2])
     start, unravel = ravel_pytree(state.params)
-    sums = sums or row_sums(state.params, rows, objective, first, count, activation)
-    errors, matrix = sums.errors, gauss_newton_matrix(state.params, sums)
+    problem = state.params, rows, objective, first, count, activation
+    sums = sums or row_sums(*problem, with_matrix=iterations is None)
+    errors, floor = sums.errors, jnp.finfo(start.dtype).eps
+    if iterations is None:
+        matrix = gauss_newton_matrix(state.params, sums)
+        # Below this damping, rounding makes the matrix of collinear inputs indefinite.
+        solve, floor = partial(_solve, matrix), floor * jnp.diagonal(matrix).max()
+    else:
+        solve = partial(_solve_roughly, partial(_times_matrix, *problem, sums.share), iterations)
     strength = objective.decay + objective.relative_decay * jnp.abs(errors[0])
     decay = strength * _weight_mask(state.params)
     gradient = ravel_pytree(sums.slopes)[0] / 2 + decay * start
-    # Below this, rounding makes the matrix of collinear inputs indefinite.
-    floor = jnp.finfo(start.dtype).eps * jnp.diagonal(matrix).max()
 
     def attempt(search: _Search) -> _Search:
-        change = -_solve(matrix, decay + search.damping, gradient)
+        change = -solve(decay + search.damping, gradient)
         trial = unravel(start + change)
         trial_errors = sum_blocks(partial(_errors, objective, activation, trial), rows)
         gain = errors[0] - trial_errors[0] - jnp.sum(decay * change * (2 * start + change))
@@ -140,6 +151,48 @@ def _errors(
 ) -> tuple[Array, Array]:
     cost = objective.costs(forward(params, block.inputs, activation), block.targets)
     return jnp.sum(cost * block.train_weight), jnp.sum(cost * block.validation_weight)
+
+
+def _row_weights(objective: Objective, outputs: Array, block: Block) -> Array:
+    """W (outputs, rows)."""
+    return block.train_weight[None] * objective.curvatures(outputs, block.targets)
+
+
+def _times_matrix(
+    params: Params,
+    rows: PackedRows,
+    objective: Objective,
+    first: ArrayLike,
+    count: ArrayLike | None,
+    activation: Activation,
+    share: Array,
+    vector: Array,
+) -> Array:
+    """Jᵀ W J `vector`, by a pass forward through the network and one back."""
+    direction = ravel_pytree(params)[1](vector)
+
+    def product(block: Block) -> Params:
+        outputs, push = jax.linearize(lambda own: forward(own, block.inputs, activation), params)
+        weighted = _row_weights(objective, outputs, block) * push(direction)
+        return jax.linear_transpose(push, params)(weighted)[0]
+
+    return ravel_pytree(sum_blocks(product, rows, first, count))[0] / jnp.where(share > 0, share, 1)
+
+
+def _solve_roughly(
+    times_matrix: Callable[[Array], Array], iterations: int, diagonal: Array, right: Array
+) -> Array:
+    def iterate(_: int, search: tuple[Array, ...]) -> tuple[Array, ...]:
+        solution, residual, direction = search
+        product, before = times_matrix(direction) + diagonal * direction, jnp.sum(residual**2)
+        length = jnp.where(before > tiny, before / jnp.sum(direction * product), 0)
+        residual -= length * product
+        turned = residual + jnp.sum(residual**2) / jnp.maximum(before, tiny) * direction
+        return solution + length * direction, residual, turned
+
+    # JAX's own `cg` compiles the product twice, which takes longer than a small catalogue trains.
+    tiny = jnp.finfo(right.dtype).eps ** 2 * jnp.sum(right**2)
+    return jax.lax.fori_loop(0, iterations, iterate, (jnp.zeros_like(right), right, right))[0]
 
 
 def _solve(matrix: Array, diagonal: Array, right: Array) -> Array:
