@@ -170,7 +170,7 @@ def test_kernels_lower_for_gpus_and_tpus(accelerator, galaxies, monkeypatch, met
             lowered[name] = jax.export.export(kernel, platforms=platforms)(*arguments, **keywords)
         return kernel(*arguments, **keywords)
 
-    names = KERNELS[method] + ["inference.kernels.describe"] * (not is_classifier)
+    names = KERNELS[method] + ["inference.kernels._describe"] * (not is_classifier)
     for name in names:
         kernel = pkgutil.resolve_name(f"jphotoz.{name}")
         monkeypatch.setattr(f"jphotoz.{name}", partial(lower_first, name, kernel))

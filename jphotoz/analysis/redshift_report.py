@@ -1,6 +1,7 @@
 """The tables and pictures that describe a redshift model's scores."""
 
-from collections.abc import Collection
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,8 @@ from jphotoz.analysis import density_plots, plots
 from jphotoz.analysis.page import Page
 from jphotoz.analysis.population_plots import add_population_section
 from jphotoz.defaults import TOMOGRAPHIC_BINS
-from jphotoz.evaluation.redshifts import TREND_SCORES, binned_scores, redshift_scores, scores_in
-from jphotoz.evaluation.scored_rows import Columns, ScoredRows, equal_bins
+from jphotoz.evaluation.redshifts import binned_scores, redshift_scores, trend_scores
+from jphotoz.evaluation.scored_rows import ScoredRows, equal_bins
 from jphotoz.flags import MEANINGS, Flag
 from jphotoz.inference.prediction import densities
 from jphotoz.model.model import Model
@@ -30,7 +31,8 @@ SCORES = {
     "pit_extreme": "PIT within 0.0001 of 0 or 1",
 }
 _SAMPLES = 12
-_TRENDS = ("rows", *TREND_SCORES)
+# Rows in a bootstrap draw, of all the galaxies and of one bin. An error needs no more.
+_DRAWN_ROWS, _DRAWN_BIN_ROWS = 20_000, 4000
 
 
 def add_redshift_sections(page: Page, model: Model, scored: ScoredRows, suffix: str) -> None:
@@ -40,7 +42,11 @@ def add_redshift_sections(page: Page, model: Model, scored: ScoredRows, suffix: 
     weighted = ", with weights" * ("weight" in columns)
     page.text(f"On {len(z_true):,} galaxies{weighted}. Errors are from the bootstrap.")
     scores = redshift_scores(columns)
-    errors = _errors(columns, np.arange(len(z_true)), SCORES)
+    errors = _errors(
+        lambda rows: redshift_scores({name: values[rows] for name, values in columns.items()}),
+        np.arange(len(z_true)),
+        _DRAWN_ROWS,
+    )
     page.table(
         [
             {
@@ -61,7 +67,7 @@ def add_redshift_sections(page: Page, model: Model, scored: ScoredRows, suffix: 
     page.heading("By flag")
     page.table(
         [
-            {"flag": t, **scores_in(columns, rows, _TRENDS)}
+            {"flag": t, "rows": int(rows.sum()), **trend_scores(columns, rows)}
             for t, rows in masks.items()
             if rows.any()
         ]
@@ -98,10 +104,14 @@ def _add_trends(page: Page, model: Model, scored: ScoredRows, suffix: str) -> No
                 "Even perfect densities are biased towards the middle when binned by the truth."
             )
         records = [
-            {"median": float(np.median(columns[key][rows])), **scores_in(columns, rows, _TRENDS)}
+            {
+                "median": float(np.median(columns[key][rows])),
+                "rows": len(rows),
+                **trend_scores(columns, rows),
+            }
             for rows in bins
         ]
-        errors = [_errors(columns, rows, TREND_SCORES) for rows in bins]
+        errors = [_errors(partial(trend_scores, columns), rows, _DRAWN_BIN_ROWS) for rows in bins]
         title = f"Scores by {quantity}{suffix}"
         page.figure(f"by_{key}", density_plots.trend_plot(records, errors, quantity, limit, title))
         page.table(records)
@@ -126,8 +136,9 @@ def _add_distributions(page: Page, model: Model, scored: ScoredRows, suffix: str
     page.table(binned.records)
 
 
-def _errors(columns: Columns, rows: NDArray, names: Collection[str]) -> dict[str, float]:
-    """From the bootstrap over the numbered `rows`."""
-    own = {name: values[rows] for name, values in columns.items()}
-    draws = bootstrap(lambda drawn: [*scores_in(own, drawn, names).values()], len(rows))
-    return dict(zip(names, draws.std(axis=0).tolist(), strict=True))
+def _errors(
+    scores: Callable[[NDArray], dict[str, float]], rows: NDArray, most_rows: int
+) -> dict[str, float]:
+    """From the bootstrap of `scores`, a function of row numbers, over the numbered `rows`."""
+    draws = bootstrap(lambda drawn: [*scores(rows[drawn]).values()], len(rows), most_rows=most_rows)
+    return dict(zip(scores(rows), draws.std(axis=0).tolist(), strict=True))

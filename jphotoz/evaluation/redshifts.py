@@ -1,6 +1,5 @@
 """Scoring a redshift model."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from jphotoz.networks.density import Summary
 from jphotoz.stats.scores import density_scores, density_terms, point_scores, rail_scores
 from jphotoz.training.rows.training_set import even_enough, read_weights
 
-TREND_SCORES = ("bias", "sigma_mad", "outliers_0.15", "coverage_68")
+_TRENDS = ("bias", "sigma_mad", "outliers_0.15", "coverage_68")
 _BIN_KEYS = ("from", "to", "rows", "mean", "mean_error")
 
 
@@ -98,7 +97,7 @@ def binned_scores(model: Model, scored: ScoredRows, bins: Bins) -> BinnedScores:
         scores = {}
         if rows.any():
             scores["true_mean"] = float(np.average(columns["z_true"][rows], weights=weights[rows]))
-            scores |= scores_in(columns, rows, TREND_SCORES)
+            scores |= trend_scores(columns, rows)
         records.append({key: record[key] for key in _BIN_KEYS} | scores)
     return BinnedScores(found, truths, records)
 
@@ -110,18 +109,27 @@ def all_redshift_scores(model: Model, scored: ScoredRows) -> dict[str, Any]:
     return redshift_scores(scored.columns) | bins
 
 
-def scores_in(columns: Columns, rows: NDArray, names: Iterable[str]) -> dict[str, Any]:
-    scores = redshift_scores({name: values[rows] for name, values in columns.items()})
-    return {name: scores[name] for name in names}
+def trend_scores(columns: Columns, rows: NDArray) -> dict[str, float]:
+    """The few scores that are given for a part of the `rows`, such as a bin."""
+    needed = {"z_true", "z_phot", "z_mean", "z_16", "z_84", "weight"} & columns.keys()
+    scores = _estimate_scores({name: columns[name][rows] for name in needed})
+    return {name: scores[name] for name in _TRENDS}
 
 
 def redshift_scores(columns: Columns) -> dict[str, Any]:
-    z, weights = columns["z_true"], columns.get("weight")
-    inside = (columns["z_16"] <= z) & (z <= columns["z_84"])
+    z, weights, estimates = columns["z_true"], columns.get("weight"), _estimate_scores(columns)
+    coverage = estimates.pop("coverage_68")
     return {
         "rows": len(z),
-        **point_scores(columns["z_phot"], columns["z_mean"], z, weights),
+        **estimates,
         **rail_scores(columns["z_phot"], z, weights),
-        "coverage_68": float(np.average(inside, weights=weights)),
+        "coverage_68": coverage,
         **density_scores(columns["cde_term"], columns["pit"], weights),
     }
+
+
+def _estimate_scores(columns: Columns) -> dict[str, float]:
+    z, weights = columns["z_true"], columns.get("weight")
+    inside = (columns["z_16"] <= z) & (z <= columns["z_84"])
+    scores = point_scores(columns["z_phot"], columns["z_mean"], z, weights)
+    return scores | {"coverage_68": float(np.average(inside, weights=weights))}

@@ -106,7 +106,7 @@ def bin_sums(
         rejected |= {"with no weight": weight == 0, "taken for stars": z_phot == 0}
         keep, dropped = drop(rejected | {"outside the bins": ~inside.any(axis=0)})
         # The whole variance, because a few far outliers move a bin's mean more than its core does.
-        mass, first, second = (pdf @ grid.astype(pdf.dtype) ** power for power in range(3))
+        mass, first, second = np.vander(grid, 3, True).T.astype(pdf.dtype) @ pdf.T
         variance = np.maximum(second / mass - (first / mass) ** 2, columns["z_err"] ** 2)
         members, added = predictor.uncertainties(raw)
         terms = {
@@ -118,10 +118,12 @@ def bin_sums(
             "flagged": flag > 0,
             "unlike_training": flag & Flag.UNLIKE_TRAINING > 0,
             "members": members,
-            "n_z": pdf.T,
         }
         shares = (inside * keep * weight).T
         totals = {name: np.nan_to_num(values) @ shares for name, values in terms.items()}
+        pdf[~keep] = 0  # some are NaN
+        scale = shares.max(axis=0, initial=np.finfo(float).tiny)  # weights may not fit a float32
+        totals["n_z"] = scale * np.float64(pdf.T @ (shares / scale).astype(pdf.dtype))
         whole = np.array([terms["unlike_training"].sum(), np.isfinite(z_phot).sum()])
         totals |= {"rows": np.count_nonzero(shares, axis=0), "whole": whole}
         return BinSums(totals, Counter(dropped), matched.catalog.has(SIMULATED))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jphotoz.arrays import AnyArray
@@ -26,8 +27,14 @@ class KernelRows(NamedTuple):
     uniform: AnyArray = None  # (rows,): a random number for z_draw
 
 
+def describe(*arguments: Any, wanted: tuple[str, ...]) -> dict[str, AnyArray]:
+    """`_describe`, with rows last in every array. Turning the grid on the host copies nothing."""
+    found = _describe(*arguments, wanted=wanted)
+    return found | {"grid": np.asarray(found["grid"]).T} if "grid" in found else found
+
+
 @partial(jax.jit, static_argnames="wanted", compiler_options=WIDE_VECTORS)
-def describe(
+def _describe(
     ensembles: Sequence[RedshiftEnsemble],
     grid: AnyArray,
     bounds: AnyArray,
@@ -46,7 +53,7 @@ def describe(
 
     recipes: dict[str, Callable[[], Array]] = {
         "summary": lambda: jnp.stack(summary()),
-        "grid": lambda: density.on_grid(mixture, grid, at_zero).T,
+        "grid": lambda: density.on_grid(mixture, grid, at_zero),
         "quantiles": lambda: jax.lax.cummax(quantiles(QUANTILE_LEVELS[:, None].astype("f"))),
         "odds": lambda: extras.odds(mixture, summary().z_phot, at_zero),
         "z_025": lambda: quantiles(0.025)[0],

@@ -94,7 +94,13 @@ def densities(
     matched = open_for(model, table, rename, ignore_units)
     predictor = RedshiftPredictor(model, grid)
     chunks = matched.chunks((), DENSITY_CHUNK_ROWS)
-    return grid, np.concatenate([*map_ahead(lambda c: predictor.densities(matched.raw(c)), chunks)])
+    parts = map_ahead(lambda chunk: predictor.densities(matched.raw(chunk)), chunks)
+    if matched.catalog.rows is None:
+        return grid, np.concatenate([*parts])
+    pdf, done = np.empty((matched.catalog.rows, len(grid)), np.float32), 0
+    for part in parts:  # joining them at the end would need twice the memory
+        pdf[done : (done := done + len(part))] = part
+    return grid, pdf
 
 
 def predict_to_file(

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from jphotoz.stats.scores import point_scores
 
 DRAWS = 200
-MOST_ROWS = 50_000
 
 
 def resample(
@@ -22,13 +21,15 @@ def resample(
     return random.permutation(numbers).reshape(shape)
 
 
-def bootstrap(score: Callable[[NDArray], ArrayLike], rows: int, seed: int = 0) -> NDArray:
+def bootstrap(
+    score: Callable[[NDArray], ArrayLike], rows: int, seed: int = 0, most_rows: int = 50_000
+) -> NDArray:
     """Draws (DRAWS, ...) whose spread is the error of `score`, a function of row numbers.
 
     Scores computed in one call share their rows, so the spread of their difference is paired.
-    Beyond MOST_ROWS it draws fewer rows and narrows the spread to match, which bounds the time.
+    Beyond `most_rows` it draws fewer rows and narrows the spread to match, which bounds the time.
     """
-    random, size = np.random.default_rng(seed), min(rows, MOST_ROWS)
+    random, size = np.random.default_rng(seed), min(rows, most_rows)
     draws = np.array([score(random.integers(rows, size=size)) for _ in range(DRAWS)])
     return draws.mean(axis=0) + (draws - draws.mean(axis=0)) * np.sqrt(size / rows)
 

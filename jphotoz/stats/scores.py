@@ -9,7 +9,8 @@ GRID_POINTS = 601
 def quantile(values: NDArray, levels: ArrayLike, weights: NDArray | None = None) -> NDArray:
     """Quantiles, weighted if `weights` is given."""
     if weights is None:
-        return np.asarray(np.quantile(values, np.asarray(levels)))
+        # NumPy sorts with vector instructions, which is faster than the search in `quantile`.
+        return np.asarray(np.quantile(np.sort(values), np.asarray(levels), overwrite_input=True))
     return np.asarray(
         np.quantile(values, np.asarray(levels), weights=weights, method="inverted_cdf")
     )
@@ -59,18 +60,17 @@ def density_terms(pdf: NDArray, grid: NDArray, z_true: NDArray) -> tuple[NDArray
 
     `pdf` is (rows, grid), and is normalised on the grid first.
     """
-    rows = np.arange(len(pdf))
-    cdf = np.zeros(pdf.shape)
-    np.cumsum((pdf[:, 1:] + pdf[:, :-1]) * (np.diff(grid) / 2), axis=1, out=cdf[:, 1:])
-    total = np.maximum(cdf[:, -1], 1e-30)
+    rows, halves = np.arange(len(pdf)), np.diff(grid) / 2
     left = np.clip(np.searchsorted(grid, z_true) - 1, 0, len(grid) - 2)
     along = np.clip((z_true - grid[left]) / (grid[left + 1] - grid[left]), 0, 1)
-
-    def at_truth(values: NDArray) -> NDArray:
-        return (values[rows, left] * (1 - along) + values[rows, left + 1] * along) / total
-
-    squared = np.trapezoid(pdf**2, grid, axis=1) / total**2
-    return squared - 2 * at_truth(pdf) * (z_true <= grid[-1]), at_truth(cdf)
+    before, after = pdf[rows, left], pdf[rows, left + 1]
+    # The trapezoid rule, as products with each point's share of the grid.
+    shares = (np.r_[0, halves] + np.r_[halves, 0]).astype(np.result_type(pdf, np.float32))
+    total = np.maximum(pdf @ shares, 1e-30, dtype=float)
+    below = (pdf * (np.arange(len(grid)) <= left[:, None])) @ shares - before * halves[left]
+    pit = np.clip((below + along * (before + after) * halves[left]) / total, 0, 1)
+    at_truth = (before * (1 - along) + after * along) * (z_true <= grid[-1])
+    return (pdf * pdf) @ shares / total**2 - 2 * at_truth / total, pit
 
 
 def density_scores(
