@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import chex
 import jax
@@ -17,7 +17,7 @@ from jphotoz.dbnn.cells import Axes, quantile_positions, table_cells
 from jphotoz.dbnn.member import LabelledRows, Member
 from jphotoz.dbnn.tables import look_up, split_rows
 from jphotoz.dbnn.tuning import DEFAULT_TUNING, Tuning
-from jphotoz.runtime import group_size, map_kernels, shard
+from jphotoz.runtime import block_rows, current_plan, group_size, map_kernels, map_members, shard
 from jphotoz.runtime.compiling import WIDE_VECTORS
 
 Tree = TypeVar("Tree")
@@ -67,7 +67,7 @@ def init(
     ]
     axes = drawn[0]
     if count > 1:
-        blocks = _blocks(knots, x[:, rows], labels[rows])
+        blocks = _blocks(knots, x[:, rows], labels[rows], len(labels))
 
         def table_losses(axes: Axes) -> NDArray:
             group = _counted(Member(axes, *empty), starts, blocks)  # type: ignore[arg-type]
@@ -107,6 +107,7 @@ class _Group(NamedTuple):
     latest: Array
     prior: Array
     watched: list[tuple[Array, Array]]  # the cells and the unboosted scores of each block
+    scores: Any = None  # (members, rows, classes), of the watched rows
 
 
 def boosting(
@@ -121,10 +122,13 @@ def boosting(
     """`epochs`, with the scores of the rows `watched` (attributes, rows) after each."""
     knots, starts, members, prior_rows = ensemble
     order = np.random.default_rng(seed).permutation(len(labels))
-    blocks = _blocks(knots, x[:, order], labels[order])
-    watched_blocks = _blocks(knots, watched, np.zeros(watched.shape[1]))
+    blocks = _blocks(knots, x[:, order], labels[order], len(labels))
+    watched_blocks = _blocks(knots, watched, np.zeros(watched.shape[1]), len(labels))
     total, _, classes = members.counts.shape
-    size = group_size(total, 20 * members.counts[0].size)
+    # A CPU updates one member's tables 1.6 times faster than those of several at once.
+    size = (
+        1 if current_plan().concurrent_kernels else group_size(total, 20 * members.counts[0].size)
+    )
     visited = -(-tuning.epoch_rows(len(labels)) // len(blocks[0].labels))
 
     def start(numbers: NDArray) -> _Group:
@@ -132,25 +136,26 @@ def boosting(
         own = _counted(jax.device_put(own), starts, blocks)
         prior = _prior_counts(own, prior_rows)
         seen = [_watch(own, prior, starts, block.u) for block in watched_blocks]
-        return jax.block_until_ready(_Group(numbers, own, own.log_weights.copy(), prior, seen))
+        return scored(_Group(numbers, own, own.log_weights.copy(), prior, seen))
 
     def boost(group: _Group, epoch: int) -> _Group:
-        latest, firsts = (
-            group.latest,
-            group.numbers * len(blocks) // total * (visited < len(blocks)),
-        )
+        firsts = group.numbers * len(blocks) // total * (visited < len(blocks))
+        latest = group.latest
         for step in range((epoch - 1) * visited, epoch * visited):
             block = shard(_stack([blocks[(first + step) % len(blocks)] for first in firsts]))
             latest = _boost(
                 latest, group.members, group.prior, block, starts, gain, tuning.batch_rows
             )
-        mean = _moved(group.members.log_weights, latest, 2 / (epoch + 1)).block_until_ready()
-        return group._replace(members=group.members._replace(log_weights=mean), latest=latest)
+        mean = _moved(group.members.log_weights, latest, 2 / (epoch + 1))
+        return scored(
+            group._replace(members=group.members._replace(log_weights=mean), latest=latest)
+        )
 
-    def watched_scores(group: _Group) -> NDArray:
+    def scored(group: _Group) -> _Group:
         weights, none = group.members.log_weights, np.zeros((size, 0, classes), np.float32)
-        parts = (np.add(fixed, _summed_weights(weights, cells)) for cells, fixed in group.watched)
-        return np.concatenate([none, *parts], axis=1)[:, : watched.shape[1]]
+        parts = [_boosted_scores(weights, *block) for block in group.watched]
+        jax.block_until_ready((weights, parts))  # a thread waits once, as waking it is slow
+        return group._replace(scores=np.concatenate([none, *parts], axis=1)[:, : watched.shape[1]])
 
     def joined(groups: list[Member]) -> Ensemble:
         whole = jax.tree.map(lambda *leaves: np.concatenate(leaves)[:total], *groups)
@@ -158,7 +163,7 @@ def boosting(
 
     groups = map_kernels(start, np.resize(np.arange(total), (-(-total // size), size)))
     for epoch in itertools.count(1):
-        found = np.concatenate(map_kernels(watched_scores, groups))[:total].mean(axis=0).T.copy()
+        found = np.concatenate([own.scores for own in groups])[:total].mean(axis=0).T.copy()
         yield Epoch(partial(joined, [own.members for own in groups]), found - found[:1])
         groups = map_kernels(partial(boost, epoch=epoch), groups)
 
@@ -200,11 +205,14 @@ def as_float32(x: NDArray) -> NDArray:
     return np.clip(x, -1e38, 1e38).astype(np.float32)
 
 
-def _blocks(knots: Array | NDArray, x: NDArray, labels: NDArray) -> list[LabelledRows]:
+def _blocks(knots: Array | NDArray, x: NDArray, labels: NDArray, total: int) -> list[LabelledRows]:
+    """Their size depends only on the `total` of training rows, so one compiled shape serves."""
+    size = block_rows(current_plan().boosting_rows, 4 * total)  # a call costs more than padding
+
     def placed(block: tuple[NDArray, NDArray, NDArray]) -> LabelledRows:
         return LabelledRows._make([np.asarray(quantile_positions(knots, block[0])), *block[1:]])
 
-    return map_kernels(placed, split_rows(as_float32(x), labels))
+    return map_kernels(placed, split_rows(as_float32(x), labels, size))
 
 
 def _stack(parts: list[Tree]) -> Tree:
@@ -228,8 +236,12 @@ def _watch(own: Member, prior: Array, starts: Array, u: Array) -> tuple[Array, A
 # These write over their first argument. Copying the tables would cost more than a block's work.
 _in_place = partial(jax.jit, donate_argnums=0, compiler_options=WIDE_VECTORS)
 _count = _in_place(jax.vmap(member.count, (0, 0, None, None)))
-_boost = _in_place(jax.vmap(member.boost, (0, 0, 0, 0, None, None, None)), static_argnums=6)
 _cell_losses = jax.jit(jax.vmap(member.cell_losses, (0, None)))
 _prior_counts = jax.jit(jax.vmap(member.prior_counts, (0, None)))
-_summed_weights = jax.jit(jax.vmap(member.summed_weights))
+_boosted_scores = jax.jit(jax.vmap(member.boosted_scores))
 _moved = jax.jit(lambda mean, latest, share: mean + (latest - mean) * share)
+
+
+@partial(_in_place, static_argnums=6)
+def _boost(latest: Array, group: Member, prior: Array, block: LabelledRows, *shared: Any) -> Array:
+    return map_members(lambda *own: member.boost(*own, *shared), latest, group, prior, block)

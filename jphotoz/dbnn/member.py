@@ -76,10 +76,9 @@ def unboosted_scores(member: Member, prior: Array, cells: Array, truth: Array | 
     return jax.lax.scan(add, start, cells)[0] / len(cells)
 
 
-def summed_weights(log_weights: Array, cells: Array) -> Array:
-    """(rows, classes): what boosting adds to the scores of the rows in `cells` (tables, rows)."""
-    start = jnp.zeros((cells.shape[1], log_weights.shape[1]), log_weights.dtype)
-    return jax.lax.scan(lambda t, own: (t + look_up(log_weights, own), None), start, cells)[0]
+def boosted_scores(log_weights: Array, cells: Array, unboosted: Array) -> Array:
+    """(rows, classes), from the `unboosted` scores of the rows in `cells` (tables, rows)."""
+    return jax.lax.scan(lambda t, own: (t + look_up(log_weights, own), None), unboosted, cells)[0]
 
 
 def cell_losses(member: Member, prior_rows: Array) -> Array:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from jphotoz.dbnn.cells import Ranges, equal_width_cells
 from jphotoz.dbnn.tables import add_counts, likelihood, look_up, split_rows
 from jphotoz.dbnn.windows import Windows, count_outside, widen
-from jphotoz.runtime import current_plan, thread_pool
+from jphotoz.runtime import block_rows, current_plan, thread_pool
 
 _PENALTY_BITS = 2  # a row outside a window has that factor multiplied by 2⁻² = 0.25
 _SAFE_FACTORS = 12  # this many can be multiplied in float64 without underflow
@@ -144,7 +144,8 @@ def train(
     """
     smallest, *larger = current_plan().published_rows
     most_rows = _BLOCK_ENTRIES // network.windows.low[0].size
-    parts = split_rows(x, labels, (smallest, *(size for size in larger if size <= most_rows)))
+    sizes = smallest, *(size for size in larger if size <= most_rows)
+    parts = split_rows(x, labels, block_rows(sizes, len(labels) / 4))  # so that little is padding
     for part in parts:
         network = _learn_tables(network, *part)
 

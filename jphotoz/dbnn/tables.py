@@ -7,17 +7,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jphotoz.runtime import block_rows, current_plan, padded_block
+from jphotoz.runtime import padded_block
 
 
-def split_rows(
-    x: NDArray, labels: NDArray, sizes: tuple[int, ...] = ()
-) -> list[tuple[NDArray, NDArray, NDArray]]:
-    """Blocks of `x` (attributes, rows), of `labels` and of a mask that is false for padding.
-
-    The size is one of `sizes`, by default the plan's, small enough that little is padding.
-    """
-    size = block_rows(sizes or current_plan().boosting_rows, len(labels) / 4)
+def split_rows(x: NDArray, labels: NDArray, size: int) -> list[tuple[NDArray, NDArray, NDArray]]:
+    """Blocks of `x` (attributes, rows), of `labels` and of a mask that is false for padding."""
     numbers, real = labels.astype(np.int32), np.ones(len(labels), bool)
     return [
         (padded_block(x, i, size), padded_block(numbers, i, size), padded_block(real, i, size))

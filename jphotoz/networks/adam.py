@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from jphotoz.networks import stopping
 from jphotoz.networks.mlp import Activation, Params
-from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, map_members, run_rounds
+from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, run_rounds
 from jphotoz.networks.stopping import MemberState, StepInfo, StoppingRule
 from jphotoz.progress import Progress
-from jphotoz.runtime import group_size, replicate, shard
+from jphotoz.runtime import group_size, map_members, replicate, shard
 from jphotoz.runtime.compiling import MATRIX_PRODUCTS
 from jphotoz.stats.resampling import resample
 

@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 from jphotoz.networks import levenberg, stopping
 from jphotoz.networks.losses import Loss, Objective
 from jphotoz.networks.mlp import Activation, Params, count_params
-from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, map_members, run_rounds
+from jphotoz.networks.rounds import Checkpoint, TrainedEnsemble, run_rounds
 from jphotoz.networks.rows import PackedRows, first_blocks, pack_rows
 from jphotoz.networks.stopping import MemberState, Stop, StoppingRule
 from jphotoz.progress import Progress, part_of
-from jphotoz.runtime import cores_per_member, group_size, map_kernels, replicate
+from jphotoz.runtime import cores_per_member, group_size, map_kernels, map_members, replicate
 from jphotoz.runtime.compiling import QUICK_COMPILING, WIDE_VECTORS
 
 ROUND_EPOCHS = 5  # between rounds, stopped members make room for the others

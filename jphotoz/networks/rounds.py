@@ -38,14 +38,6 @@ class Checkpoint(Protocol):
         """Called after every round; it need not keep them every time."""
 
 
-def map_members(function: Callable[..., Any], *stacked: Any) -> Any:
-    """`jax.vmap(function)(*stacked)`. A CPU is a quarter faster without a batch axis of one."""
-    if len(jax.tree.leaves(stacked)[0]) > 1:
-        return jax.vmap(function)(*stacked)
-    alone = function(*jax.tree.map(lambda leaf: leaf[0], stacked))
-    return jax.tree.map(lambda leaf: leaf[None], alone)
-
-
 def run_rounds(
     members: MemberState,
     advance: Advance,

@@ -1,7 +1,14 @@
 """Devices, threads and block sizes, as one plan per backend."""
 
 from jphotoz.runtime.blocks import in_blocks, padded_block
-from jphotoz.runtime.devices import cores_per_member, group_size, in_float64, replicate, shard
+from jphotoz.runtime.devices import (
+    cores_per_member,
+    group_size,
+    in_float64,
+    map_members,
+    replicate,
+    shard,
+)
 from jphotoz.runtime.plan import (
     ACCELERATOR,
     CPU,
@@ -26,6 +33,7 @@ __all__ = [
     "in_float64",
     "map_ahead",
     "map_kernels",
+    "map_members",
     "padded_block",
     "replicate",
     "shard",

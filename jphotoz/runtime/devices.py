@@ -1,6 +1,6 @@
 """Spreading members and rows over all local devices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from math import ceil
 from typing import Any
@@ -33,6 +33,14 @@ def group_size(members: int, member_bytes: float) -> int:
         most = min(most, ceil(members / thread_count()))
     groups = ceil(members / (most * devices))
     return ceil(members / (groups * devices)) * devices
+
+
+def map_members(function: Callable[..., Any], *stacked: Any) -> Any:
+    """`jax.vmap(function)(*stacked)`. A CPU is a quarter faster without a batch axis of one."""
+    if len(jax.tree.leaves(stacked)[0]) > 1:
+        return jax.vmap(function)(*stacked)
+    alone = function(*jax.tree.map(lambda leaf: leaf[0], stacked))
+    return jax.tree.map(lambda leaf: leaf[None], alone)
 
 
 def cores_per_member(members: int) -> int:

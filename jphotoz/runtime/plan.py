@@ -46,7 +46,7 @@ CPU = Plan(
     redshift_rows=(512, 1024, 2048, 4096),
     density_rows=(256,),
     table_rows=(512, 4096),
-    boosting_rows=(256, 4096),
+    boosting_rows=(512, 4096),
     published_rows=(256, 4096, 32_768),
     cached_values=400_000,
 )
@@ -60,7 +60,7 @@ ACCELERATOR = Plan(
     redshift_rows=(1024, 8192, 65_536),
     density_rows=(1024, 8192),
     table_rows=(1024, 8192, 65_536),
-    boosting_rows=(256, 4096),
+    boosting_rows=(512, 4096),
     published_rows=(256, 4096, 32_768),
 )
 # TPUs only emulate float64, and Apple's GPUs lack it.
