@@ -11,6 +11,7 @@ import pytest
 from conftest import QUICK
 
 import jphotoz
+from jphotoz import runtime
 
 SAVED = Path(__file__).with_name("saved_models")
 BANDS = [f"modelMag_{band}" for band in "ugriz"]
@@ -51,6 +52,23 @@ def test_they_equal_predict_and_densities(case):
     grid, pdf = jphotoz.densities(model, table)
     found = np.exp(jphotoz.log_density(model, columns, grid[:, None]).T)
     np.testing.assert_allclose(found, pdf, rtol=0.01, atol=1e-3)
+
+
+def test_many_rows_go_in_blocks_to_the_same_values_and_gradient(model, unseen):
+    table = unseen[:45].copy()
+    table.loc[44, BANDS[0]] = np.nan
+
+    def weighted_sum(model):
+        means = jphotoz.mean_redshift(model, as_columns(model, table))
+        return jnp.sum(means * jnp.arange(45)), means
+
+    with runtime.use_plan(runtime.CPU._replace(network_rows=(4,))):
+        assert "length=12" in str(jax.make_jaxpr(weighted_sum)(model))
+        (_, means), slopes = jax.jit(jax.value_and_grad(weighted_sum, has_aux=True))(model)
+    expected = jphotoz.predict(model, table)["z_mean"]
+    np.testing.assert_allclose(means, expected, atol=3e-5)
+    # The first entry of `target` shifts ln(1 + z), so the slope of z by it is about 1 + z.
+    assert slopes.params.target[0] == pytest.approx(np.arange(45) @ (1 + expected), rel=0.03)
 
 
 def test_gradients_equal_finite_differences(case):

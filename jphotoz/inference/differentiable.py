@@ -12,6 +12,7 @@ from jphotoz.features.network_rows import network_rows
 from jphotoz.methods.densities import calibrated_density, ensemble_of
 from jphotoz.model.model import Model
 from jphotoz.networks import density
+from jphotoz.runtime.blocks import in_traced_blocks
 
 
 def mean_redshift(model: Model, columns: Mapping[str, ArrayLike]) -> Array:
@@ -49,11 +50,15 @@ def _densities(model: Model, columns: dict[str, Array]) -> tuple[density.Mixture
     """The density of each row in turn, and in the columns' shape whether the row is usable."""
     shape = jnp.broadcast_shapes(*(column.shape for column in columns.values()))
     raw = {name: jnp.broadcast_to(column, shape).ravel() for name, column in columns.items()}
-    with jax.default_matmul_precision("highest"):
-        features = model.inputs.compute(raw)
-        rows = network_rows(features, model.scaling, model.novelty)
-    mixture = calibrated_density(ensemble_of(model), rows)
-    return mixture, features.usable.reshape(shape)
+
+    def of_block(raw: dict[str, Array]) -> tuple[density.Mixture, Array]:
+        with jax.default_matmul_precision("highest"):
+            features = model.inputs.compute(raw)
+            rows = network_rows(features, model.scaling, model.novelty)
+        return calibrated_density(ensemble_of(model), rows), features.usable
+
+    mixture, usable = in_traced_blocks(of_block, raw)
+    return mixture, usable.reshape(shape)
 
 
 def _needed(model: Model, columns: Mapping[str, ArrayLike]) -> dict[str, Array]:

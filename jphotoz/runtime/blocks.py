@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
 from jphotoz.runtime.devices import shard
 from jphotoz.runtime.plan import block_rows, current_plan
 
+_FEWEST_TRACED_BLOCKS = 8
 _one_kernel_at_a_time = threading.Lock()
 
 
@@ -30,6 +32,21 @@ def in_blocks(kernel: Callable[..., Any], *arrays: Any, sizes: Sequence[int] = (
             for start in range(0, max(1, rows), size)
         ]
         return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :rows], *results)
+
+
+def in_traced_blocks(function: Callable[[Any], Any], arrays: Any) -> Any:
+    """`in_blocks` within a JAX function, for a pytree of `arrays` (rows,).
+
+    A gradient computes each block again, so its memory does not grow with the networks' layers.
+    """
+    rows, size = len(jax.tree.leaves(arrays)[0]), max(current_plan().network_rows)
+    if rows <= _FEWEST_TRACED_BLOCKS * size:
+        return function(arrays)
+    blocks = jax.tree.map(
+        lambda array: jnp.pad(array, (0, -rows % size), "edge").reshape(-1, size), arrays
+    )
+    results = jax.lax.map(jax.checkpoint(function), blocks)
+    return jax.tree.map(lambda a: jax.lax.collapse(jnp.moveaxis(a, 0, -2), -2)[..., :rows], results)
 
 
 def padded_block(array: NDArray, start: int, size: int) -> NDArray:
