@@ -121,3 +121,24 @@ def test_scaled_and_ascii_fits_tables(tmp_path):
     for name, expected in {"scaled": [18.5, np.nan], "ascii": [18.5, 21]}.items():
         found = open_catalog(tmp_path / f"{name}.fits").read(["g"]).numbers("g")
         np.testing.assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, Table, lambda columns: [pd.DataFrame(columns)] * 2])
+def test_any_table_in_memory_can_be_written(tmp_path, kind):
+    columns = {"id": np.array([2**60 + 1, 7]), "mag_r": np.array([17.5, np.nan])}
+    write_tables(tmp_path / "out.fits", kind(columns))
+    pd.testing.assert_frame_equal(
+        jphotoz.read_table(tmp_path / "out.fits")[:2], pd.DataFrame(columns)
+    )
+
+
+@pytest.mark.parametrize("second", [{"b": [1]}, {"a": [0.5]}, None])
+def test_unlike_tables_or_none_are_refused_and_leave_no_file(tmp_path, second):
+    with pytest.raises(jphotoz.InputError, match="another has" if second else "no table"):
+        write_tables(tmp_path / "out.csv", [{"a": [1]}, second] if second else [])
+    assert not [*tmp_path.iterdir()]
+
+
+def test_units_that_are_not_written_are_named(tmp_path, caplog):
+    write_tables(tmp_path / "out.fits", QTable({"id": [1], "flux_r": [2.0] * units.nJy}))
+    assert "units of flux_r" in caplog.text

@@ -72,19 +72,17 @@ def _write(
     output: Path, doing: str, parts: Iterable[Any], total: int | None, metadata: dict[str, str]
 ) -> int:
     """Write DataFrames or Arrow tables as one file, and return the number of rows."""
-    import pyarrow as pa
-
     from jphotoz.io.tables import write_tables
 
     written = 0
     with progress_bar(doing) as progress:
 
-        def tables() -> Iterator[pa.Table]:
+        def tables() -> Iterator[Any]:
             nonlocal written
             for part in parts:
                 written += len(part)
                 progress(written, total)
-                yield pa.table({name: part[name] for name in getattr(part, "column_names", part)})
+                yield part
 
         write_tables(output, tables(), metadata)
     return written

@@ -1,6 +1,7 @@
 """Opening and writing catalogues, whatever their format."""
 
 import importlib
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,12 +12,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jphotoz.errors import InputError
+from jphotoz.errors import InputError, listing
 from jphotoz.files import PathLike, atomic_path, user_path
 from jphotoz.io.catalog import MAX_COLUMNS, Catalog, Vocabulary, reading
 from jphotoz.io.folders import parquet_files
 from jphotoz.io.formats import format_of, format_suffix, memory, output_format, specified
 from jphotoz.io.storable import storable
+
+log = logging.getLogger(__name__)
 
 # A path, a DataFrame, an astropy or Arrow table, a record array or a dict of arrays.
 TableLike = Any
@@ -54,12 +57,15 @@ def expand_folders(tables: Iterable[TableLike]) -> list[TableLike]:
 
 
 def write_tables(
-    path: PathLike, tables: Iterable[pa.Table], metadata: Mapping[str, str] | None = None
+    path: PathLike,
+    tables: TableLike | Iterable[TableLike],
+    metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """Write one or more Arrow tables of the same columns as one file, all or nothing."""
+    """Write a table in memory, or several of the same columns, as one file: all or nothing."""
     output_format(path)
+    several = isinstance(tables, list | tuple | Iterator)
     with atomic_path(path) as partial:
-        write_as(path, partial, tables, metadata or {})
+        write_as(path, partial, _alike(tables if several else [tables], path), metadata or {})
 
 
 def write_as(
@@ -69,6 +75,26 @@ def write_as(
     kind = output_format(name)
     stored = tables if kind == "parquet" else (storable(table, name) for table in tables)
     _module(kind).write(path, stored, metadata, format_suffix(name))
+
+
+def _alike(tables: Iterable[TableLike], path: PathLike) -> Iterator[pa.Table]:
+    """Each in Arrow, once it is known to have the columns of the first."""
+    first = None
+    for table in tables:
+        if not isinstance(table, pa.Table):
+            catalog = memory.wrap(table)
+            if first is None and (named := [own.name for own in catalog.columns if own.unit]):
+                log.warning("%s will not record the units of %s.", path, listing(named))
+            table = catalog.read(catalog.names).table
+        first = table.schema if first is None else first
+        if table.schema != first:
+            one, other = (
+                listing([f"{f.name} ({f.type})" for f in s]) for s in (first, table.schema)
+            )
+            raise InputError(f"Cannot write {path}: one table has {one}, but another has {other}.")
+        yield table
+    if first is None:
+        raise InputError(f"There is no table to write to {path}.")
 
 
 def _open_file(path: Path, vocabulary: Vocabulary) -> Catalog:
