@@ -52,15 +52,18 @@ def test_whitening_stretches_weak_directions_and_folds_into_the_networks(shrink)
     np.testing.assert_allclose(folded, expected, atol=1e-4)
 
 
-def test_lm_learns_from_over_a_hundred_inputs():
+@pytest.mark.parametrize(("method", "widest"), [("lm", 0.82), ("mixture", 0.76)])
+def test_over_a_hundred_inputs_give_redshifts_with_safe_errors(method, widest):
+    settings = QUICK if method == "lm" else {}
     random = np.random.default_rng(0)
-    z = random.uniform(0.1, 0.9, 2000)
+    z = random.uniform(0.1, 0.9, 5000)
     step = np.tanh((z[:, None] - np.linspace(0, 1, 110)) / 0.05)  # a break that crosses the bands
     table = pd.DataFrame(step + random.normal(0, 0.3, step.shape)).add_prefix("x")
-    model = jphotoz.fit(table[:1500].assign(redshift=z[:1500]), "lm", inputs=[*table], **QUICK)
-    scores = jphotoz.evaluate(model, table[1500:].assign(redshift=z[1500:]))
+    inputs, table = [*table], table.assign(redshift=z)
+    model = jphotoz.fit(table[:2000], method, inputs=inputs, **settings)
+    scores = jphotoz.evaluate(model, table[2000:])
     assert scores["rms"] < 0.02  # the noise alone gives 0.006, and chance 0.23
-    assert 0.6 < scores["coverage_68"] < 0.78
+    assert 0.64 < scores["coverage_68"] < widest
 
 
 def test_a_mixture_finds_two_peaks():

@@ -9,7 +9,7 @@ _START_SHARES = np.array([0.6, 0.35, 0.05])
 _START_WIDTHS = np.array([0.8, 1.4, 4.0])
 _PRIOR_ROWS = 30.0  # the starting shape counts as this many rows, which steadies a small sample
 _ITERATIONS = 40
-_COVERAGE = 0.68
+COVERAGE = 0.68
 _COVERAGE_SLOPE = 0.48  # its change with ln stretch, for Gaussian errors
 _SLOPE_PRIOR_ROWS = 100.0  # hold each trend at 0 until more rows than this show one
 _WILDEST = 25.0  # in typical errors; a wrong spectroscopic redshift must not set the tail
@@ -46,7 +46,7 @@ def fit_stretch(covered: NDArray, grid: NDArray, terms: NDArray, weights: NDArra
         place = np.interp(coefficients @ terms, grid, np.arange(len(grid)))
         left = np.minimum(place.astype(int), len(grid) - 2)
         below, above = covered[left, rows], covered[left + 1, rows]
-        shortfall = _COVERAGE - below - (place - left) * (above - below)
+        shortfall = COVERAGE - below - (place - left) * (above - below)
         step = np.linalg.solve(curvature, weighted @ shortfall - prior * coefficients)
         coefficients = np.clip(coefficients + step / 2, grid[0], grid[-1])
     return coefficients

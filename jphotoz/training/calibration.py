@@ -16,9 +16,11 @@ from jphotoz.networks import density
 from jphotoz.networks.calibration import MOST_LOG_STRETCH, TERMS, Calibration, terms
 from jphotoz.runtime import in_blocks, map_kernels
 from jphotoz.runtime.compiling import QUICK_COMPILING
-from jphotoz.stats.residuals import fit_stretch
+from jphotoz.stats.residuals import COVERAGE, fit_stretch
+from jphotoz.stats.scores import effective_rows
 
 _LOG_STRETCHES = np.linspace(-MOST_LOG_STRETCH, MOST_LOG_STRETCH, 11, dtype=np.float32)
+_ROWS_TO_COMPARE = 500  # with fewer, two coverages differ mostly by chance
 
 
 def unstretched(settings: RedshiftSettings, spread_of_t: float) -> Calibration:
@@ -54,8 +56,22 @@ def calibrate(
         middle=middle, spread=np.maximum((high - low) / 2, 0.05)
     )
     factors = terms(calibration, rows.beyond_depth, width, rows.dustless, np)
-    stretch = fit_stretch(judged + whole - few, _LOG_STRETCHES, factors, weights)
+    alike = _equally_covered(judged, few, weights)
+    stretch = fit_stretch(judged + (whole - few)[alike], _LOG_STRETCHES, factors, weights)
     return calibration._replace(stretch=stretch.astype(np.float32))
+
+
+def _equally_covered(unseen: NDArray, trained: NDArray, weights: NDArray) -> NDArray:
+    """For each stretch, the narrower one that covers `trained` rows as it covers `unseen` ones.
+
+    A member fits its own rows better, by much if it has dozens of bands.
+    """
+    steps = np.arange(len(_LOG_STRETCHES))
+    if effective_rows(weights) < _ROWS_TO_COMPARE:
+        return steps
+    misses = np.abs(np.average([unseen, trained], axis=-1, weights=weights) - COVERAGE)
+    needed, flattered = misses.argmin(axis=1).tolist()
+    return np.maximum(steps - max(0, needed - flattered), 0)
 
 
 @partial(jax.jit, compiler_options=QUICK_COMPILING)
