@@ -64,14 +64,14 @@ def paired_scores(
     names, random = ("rms", "sigma_mad"), np.random.default_rng(0)
     weights = None if weights is None or np.ptp(weights) == 0 else weights
 
-    def scores(rows: NDArray | slice, redraw: bool = True) -> list[list[float]]:
-        found, draw = [], random.random(max(map(len, contenders)))
+    def scores(rows: NDArray, redraw: bool = True) -> list[list[float]]:
+        found, draw, rows = [], random.random(max(map(len, contenders))), np.sort(rows)
         for members in contenders:
             chosen = (draw[: len(members)] * len(members)).astype(int) if redraw else slice(None)
-            mean = members[:, rows][chosen].mean(axis=0)
+            mean = members.take(rows, axis=1)[chosen].mean(axis=0)
             own = point_scores(mean, mean, z[rows], None if weights is None else weights[rows])
             found.append([own[name] for name in names])
         return found
 
-    values, draws = np.array(scores(slice(None), redraw=False)), bootstrap(scores, len(z))
+    values, draws = np.array(scores(np.arange(len(z)), redraw=False)), bootstrap(scores, len(z))
     return Paired(*({name: a[..., i] for i, name in enumerate(names)} for a in (values, draws)))
