@@ -60,6 +60,7 @@ def test_the_survey_resembles_the_real_sample(survey):
     assert survey["petroMag_r"].max() < 17.77
 
 
+@pytest.mark.slow
 def test_simulations_are_seeded_and_say_what_they_are(survey, cli, tmp_path):
     pd.testing.assert_frame_equal(jphotoz.simulate(100), survey[:100])
     assert not jphotoz.simulate(100, seed=1)["redshift"].equals(survey["redshift"][:100])

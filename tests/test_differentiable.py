@@ -54,6 +54,7 @@ def test_they_equal_predict_and_densities(case):
     np.testing.assert_allclose(found, pdf, rtol=0.01, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_many_rows_go_in_blocks_to_the_same_values_and_gradient(model, unseen):
     table = unseen[:45].copy()
     table.loc[44, BANDS[0]] = np.nan
@@ -99,6 +100,7 @@ def test_gradients_equal_finite_differences(case):
             assert float(slope) == pytest.approx(float(ends[0] - ends[1]) / 2e-7, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_zero_point_is_recovered_by_gradient(model, unseen):
     columns = as_columns(model, unseen[:2000])
     columns["modelMag_g"] += 0.05

@@ -82,6 +82,7 @@ def test_sampled_robust_matrix_uses_its_own_training_rows(dtype):
     )
 
 
+@pytest.mark.slow
 def test_working_memory_does_not_grow_with_the_rows():
     def scratch_bytes(rows):
         params, x, y, _ = problem((19, 12, 8, 1), "float32", rows)

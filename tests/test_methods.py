@@ -40,6 +40,7 @@ def restore_line(saved):
     return LineParams(saved.networks("line", saved.network_inputs, 1))
 
 
+@pytest.mark.slow
 def test_a_new_method_is_one_record_and_one_line(monkeypatch, cli, galaxies, unseen, tmp_path):
     defaults = lm.LmSettings(members=5)
     line = RedshiftMethod("a plane", defaults, fit_line, line_density, line_centres, restore_line)

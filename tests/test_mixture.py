@@ -53,6 +53,7 @@ def test_whitening_stretches_weak_directions_and_folds_into_the_networks(shrink)
 
 
 @pytest.mark.parametrize(("method", "widest"), [("lm", 0.82), ("mixture", 0.76)])
+@pytest.mark.slow
 def test_over_a_hundred_inputs_give_redshifts_with_safe_errors(method, widest):
     settings = QUICK if method == "lm" else {}
     random = np.random.default_rng(0)
@@ -129,6 +130,7 @@ def test_flagged_rows_have_larger_errors(fitted, unseen):
 
 
 @pytest.mark.parametrize(("method", "settings"), [("lm", QUICK), ("mixture", SMALL)])
+@pytest.mark.slow
 def test_errors_split_into_their_known_sources(method, settings):
     random = np.random.default_rng(0)
     colour, error = random.normal(1, 0.5, 6000), random.choice([0.01, 0.1], 6000)

@@ -123,6 +123,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(client, model, unseen, folder,
     assert victims[0] not in client.run(os.getpid).values()
 
 
+@pytest.mark.slow
 def test_a_rerun_skips_what_has_not_changed(
     client, cli, refusal, model_path, galaxies, folder, tmp_path
 ):

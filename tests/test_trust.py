@@ -51,6 +51,7 @@ def test_shuffled_redshifts_are_scored_as_chance(galaxies, unseen, method):
     assert 0.6 < jphotoz.evaluate(model, shuffled)["coverage_68"] < 0.78
 
 
+@pytest.mark.slow
 def test_repeated_objects_do_not_shrink_the_errors(galaxies, unseen):
     model = jphotoz.fit(observed_again(galaxies[::2].sample(300, random_state=0), 4), "lm", **QUICK)
     assert model.training["effective_rows"] == pytest.approx(300)
@@ -113,6 +114,7 @@ def test_a_gap_in_dust_leaves_the_magnitudes():
 
 
 @pytest.mark.parametrize("ready_made", [False, True])
+@pytest.mark.slow
 def test_brightness_is_judged_even_when_it_is_no_input(galaxies, unseen, caplog, ready_made):
     def with_colours(table):
         return table.assign(**{f"c{i}": table.eval(text) for i, text in enumerate(COLOURS)})
@@ -153,6 +155,7 @@ def test_sizes_in_other_units_are_refused(survey):
         jphotoz.predict(model, pixels)
 
 
+@pytest.mark.slow
 def test_bin_errors_allow_for_spectra_selected_by_colour(model, galaxies, unseen):
     colour = galaxies[::2].eval("modelMag_r - modelMag_i")
     red = jphotoz.fit(galaxies[::2][colour > colour.quantile(0.7)], **QUICK)
@@ -162,6 +165,7 @@ def test_bin_errors_allow_for_spectra_selected_by_colour(model, galaxies, unseen
     assert fair["mean_error"].max() < 0.003 < biased["mean_error"].max()
 
 
+@pytest.mark.slow
 def test_the_printed_scores_of_two_peaks_are_those_of_evaluate():
     random = np.random.default_rng(0)
     colour, far = random.uniform(0, 1, 8000), random.random(8000) < 0.3
