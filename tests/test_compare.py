@@ -18,6 +18,7 @@ def table():
     return table.assign(redshift=z, noise=random.normal(size=1500), more=random.normal(size=1500))
 
 
+@pytest.mark.slow
 def test_a_real_gain_is_told_from_noise(cli, table, tmp_path):
     table.to_csv(tmp_path / "in.csv", index=False)
     sets = ["g, i, r-i, noise", "g, i, r-i, more", "g, i, noise, more"]

@@ -15,14 +15,17 @@ from jphotoz import runtime
 
 SAVED = Path(__file__).with_name("saved_models")
 BANDS = [f"modelMag_{band}" for band in "ugriz"]
-FORMAT_1 = [pytest.param(f"format1-{name}", marks=pytest.mark.slow) for name in ("lm", "mixture")]
+SLOW_CASES = [
+    pytest.param(name, marks=pytest.mark.slow)
+    for name in ("mixture", "format1-lm", "format1-mixture")
+]
 
 
 def as_columns(model, table):
     return {name: jnp.asarray(table[name].to_numpy(float)) for name in model.inputs.columns}
 
 
-@pytest.fixture(scope="module", params=["lm", "mixture", *FORMAT_1])
+@pytest.fixture(scope="module", params=["lm", *SLOW_CASES])
 def case(request, model, galaxies, unseen):
     """A model, and twelve rows with every kind of gap. Row 0 has no photometry at all."""
     table = unseen[:12]

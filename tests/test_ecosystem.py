@@ -59,6 +59,7 @@ def test_pipelines_and_grid_search(galaxies):
     }
 
 
+@pytest.mark.slow
 def test_rails_description_of_a_catalogue_is_obeyed(galaxies):
     def as_rail(rows, stem):
         table = {

@@ -23,6 +23,7 @@ def member(params, number):
     return jax.tree.map(lambda leaf: leaf[number : number + 1], params)
 
 
+@pytest.mark.slow
 def test_members_equal_networks_trained_alone(dtype):
     start = init_ensemble(0, SIZES, 5, dtype)
     held = np.arange(len(X)) % 5 == np.arange(5)[:, None]

@@ -80,6 +80,7 @@ def test_every_activation_acts_on_each_element_alone():
         np.testing.assert_allclose(function(x)[:2], function(x[:2]))
 
 
+@pytest.mark.slow
 def test_the_activation_is_saved(cli, model, galaxies, unseen, tmp_path):
     galaxies[::2].to_parquet(tmp_path / "in.parquet")
     command = "train", tmp_path / "in.parquet", "-o", tmp_path / "m", *QUICK_OPTIONS

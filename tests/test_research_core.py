@@ -124,6 +124,7 @@ def counting(function):
     return lambda *arguments: traces.append(1) or function(*arguments), traces
 
 
+@pytest.mark.slow
 def test_new_numbers_and_similar_row_counts_compile_nothing():
     @chex.assert_max_traces(n=1)
     def step(state, rows, objective):

@@ -42,6 +42,7 @@ def test_random_labels_are_scored_as_chance(method, inputs):
 @pytest.mark.parametrize(
     "method", ["lm", "mixture", pytest.param("population", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_shuffled_redshifts_are_scored_as_chance(galaxies, unseen, method):
     table = galaxies[::2].sample(300, random_state=0)
     table = table.assign(redshift=np.random.default_rng(0).permutation(table["redshift"]))
@@ -99,6 +100,7 @@ def test_a_hundred_spectra_give_true_errors_and_scores(galaxies, unseen):
     assert all(unlike(model, faint) > 0.9 for model in models)
 
 
+@pytest.mark.slow
 def test_a_gap_in_dust_leaves_the_magnitudes():
     table = jphotoz.load_sample().filter(regex="^(redshift|modelMag_|extinction)")
     model, test = jphotoz.fit(table[::2], **QUICK), table[1::2]
@@ -147,6 +149,7 @@ def test_no_subset_is_refused(model, unseen, by):
             assert len(jphotoz.predict(model, subset)) == rows
 
 
+@pytest.mark.slow
 def test_sizes_in_other_units_are_refused(survey):
     model = jphotoz.fit(survey[:3000], inputs="dered-7", **QUICK)
     pixels = survey[3000:].assign(petroR50_r=survey["petroR50_r"] / 0.396)
