@@ -7,13 +7,11 @@ from dataclasses import dataclass, fields
 
 from jphotoz.methods import mixture
 from jphotoz.population.tuning import PopulationTuning
-from jphotoz.settings import MAX_EPOCHS, MAX_MEMBERS, MAX_ROWS, number
+from jphotoz.settings import MAX_EPOCHS, MAX_ROWS, number
 
 
 @dataclass(frozen=True, kw_only=True)
 class PopulationSettings(mixture.MixtureSettings, PopulationTuning):
-    # Taught networks agree closely, so fewer serve. That pays for the time that the flag takes.
-    members: int = number(8, 1, MAX_MEMBERS)
     # The AB magnitude of a flux of 1, if the columns' names do not tell it.
     flux_zero_point: float | None = number(None, -60.0, 60)
     # Each holds out one fold of the spectra. Their disagreement widens the densities.
