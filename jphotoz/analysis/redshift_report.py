@@ -1,6 +1,6 @@
 """The tables and pictures that describe a redshift model's scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from jphotoz.analysis import density_plots, plots
 from jphotoz.analysis.page import Page
 from jphotoz.analysis.population_plots import add_population_section
 from jphotoz.defaults import TOMOGRAPHIC_BINS
-from jphotoz.evaluation.redshifts import binned_scores, redshift_scores, trend_scores
+from jphotoz.evaluation.redshifts import TREND_SCORES, binned_scores, redshift_scores, trend_scores
 from jphotoz.evaluation.scored_rows import ScoredRows, equal_bins
 from jphotoz.flags import MEANINGS, Flag
 from jphotoz.inference.prediction import densities
@@ -44,6 +44,7 @@ def add_redshift_sections(page: Page, model: Model, scored: ScoredRows, suffix: 
     scores = redshift_scores(columns)
     errors = _errors(
         lambda rows: redshift_scores({name: values[rows] for name, values in columns.items()}),
+        scores,
         np.arange(len(z_true)),
         _DRAWN_ROWS,
     )
@@ -111,7 +112,10 @@ def _add_trends(page: Page, model: Model, scored: ScoredRows, suffix: str) -> No
             }
             for rows in bins
         ]
-        errors = [_errors(partial(trend_scores, columns), rows, _DRAWN_BIN_ROWS) for rows in bins]
+        errors = [
+            _errors(partial(trend_scores, columns), TREND_SCORES, rows, _DRAWN_BIN_ROWS)
+            for rows in bins
+        ]
         title = f"Scores by {quantity}{suffix}"
         page.figure(f"by_{key}", density_plots.trend_plot(records, errors, quantity, limit, title))
         page.table(records)
@@ -137,8 +141,11 @@ def _add_distributions(page: Page, model: Model, scored: ScoredRows, suffix: str
 
 
 def _errors(
-    scores: Callable[[NDArray], dict[str, float]], rows: NDArray, most_rows: int
+    scores: Callable[[NDArray], dict[str, float]],
+    names: Collection[str],
+    rows: NDArray,
+    most_rows: int,
 ) -> dict[str, float]:
-    """From the bootstrap of `scores`, a function of row numbers, over the numbered `rows`."""
+    """By bootstrap of `scores`, which gives these `names` in order, over the numbered `rows`."""
     draws = bootstrap(lambda drawn: [*scores(rows[drawn]).values()], len(rows), most_rows=most_rows)
-    return dict(zip(scores(rows), draws.std(axis=0).tolist(), strict=True))
+    return dict(zip(names, draws.std(axis=0).tolist(), strict=True))

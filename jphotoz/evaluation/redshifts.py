@@ -21,7 +21,7 @@ from jphotoz.networks.density import Summary
 from jphotoz.stats.scores import density_scores, density_terms, point_scores, rail_scores
 from jphotoz.training.rows.training_set import even_enough, read_weights
 
-_TRENDS = ("bias", "sigma_mad", "outliers_0.15", "coverage_68")
+TREND_SCORES = ("bias", "sigma_mad", "outliers_0.15", "coverage_68")
 _BIN_KEYS = ("from", "to", "rows", "mean", "mean_error")
 
 
@@ -112,24 +112,23 @@ def all_redshift_scores(model: Model, scored: ScoredRows) -> dict[str, Any]:
 def trend_scores(columns: Columns, rows: NDArray) -> dict[str, float]:
     """The few scores that are given for a part of the `rows`, such as a bin."""
     needed = {"z_true", "z_phot", "z_mean", "z_16", "z_84", "weight"} & columns.keys()
-    scores = _estimate_scores({name: columns[name][rows] for name in needed})
-    return {name: scores[name] for name in _TRENDS}
+    own = {name: columns[name][rows] for name in needed}
+    scores = point_scores(own["z_phot"], own["z_mean"], own["z_true"], own.get("weight"))
+    scores["coverage_68"] = _coverage(own)
+    return {name: scores[name] for name in TREND_SCORES}
 
 
 def redshift_scores(columns: Columns) -> dict[str, Any]:
-    z, weights, estimates = columns["z_true"], columns.get("weight"), _estimate_scores(columns)
-    coverage = estimates.pop("coverage_68")
+    z, weights = columns["z_true"], columns.get("weight")
     return {
         "rows": len(z),
-        **estimates,
+        **point_scores(columns["z_phot"], columns["z_mean"], z, weights),
         **rail_scores(columns["z_phot"], z, weights),
-        "coverage_68": coverage,
+        "coverage_68": _coverage(columns),
         **density_scores(columns["cde_term"], columns["pit"], weights),
     }
 
 
-def _estimate_scores(columns: Columns) -> dict[str, float]:
-    z, weights = columns["z_true"], columns.get("weight")
-    inside = (columns["z_16"] <= z) & (z <= columns["z_84"])
-    scores = point_scores(columns["z_phot"], columns["z_mean"], z, weights)
-    return scores | {"coverage_68": float(np.average(inside, weights=weights))}
+def _coverage(columns: Columns) -> float:
+    inside = (columns["z_16"] <= columns["z_true"]) & (columns["z_true"] <= columns["z_84"])
+    return float(np.average(inside, weights=columns.get("weight")))
