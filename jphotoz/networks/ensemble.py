@@ -173,8 +173,7 @@ class _Job:
         return PackedRows(own, self.rows.used), self.objective, done * self.sample, self.sample
 
 
-@partial(jax.jit, compiler_options=WIDE_VECTORS)
-def _run_round(
+def _round(
     job: _Job,
     group: MemberState,
     numbers: Array,
@@ -209,7 +208,8 @@ def _run_round(
     return group, history
 
 
-_run_brief_round = jax.jit(_run_round.__wrapped__, compiler_options=QUICK_COMPILING)  # type: ignore[attr-defined]
+_run_round = jax.jit(_round, compiler_options=WIDE_VECTORS)
+_run_brief_round = jax.jit(_round, compiler_options=QUICK_COMPILING)
 
 
 def _run_shared_epoch(cores: int, *arguments: Any) -> tuple[MemberState, Array]:

@@ -182,6 +182,8 @@ def _times_matrix(
 def _solve_roughly(
     times_matrix: Callable[[Array], Array], iterations: int, diagonal: Array, right: Array
 ) -> Array:
+    """Conjugate gradients from 0. JAX's own `cg` would compile the product a second time."""
+
     def iterate(_: int, search: tuple[Array, ...]) -> tuple[Array, ...]:
         solution, residual, direction = search
         product, before = times_matrix(direction) + diagonal * direction, jnp.sum(residual**2)
@@ -190,7 +192,6 @@ def _solve_roughly(
         turned = residual + jnp.sum(residual**2) / jnp.maximum(before, tiny) * direction
         return solution + length * direction, residual, turned
 
-    # JAX's own `cg` compiles the product twice, which takes longer than a small catalogue trains.
     tiny = jnp.finfo(right.dtype).eps ** 2 * jnp.sum(right**2)
     return jax.lax.fori_loop(0, iterations, iterate, (jnp.zeros_like(right), right, right))[0]
 

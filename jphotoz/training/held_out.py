@@ -58,6 +58,5 @@ def _median_and_mean(
     ensemble: RedshiftEnsemble, rows: NetworkRows, members: Array
 ) -> tuple[Array, Array]:
     mixture = calibrated_density(ensemble, rows, members)
-    return density.quantiles(mixture, jnp.full_like(mixture.means[:1], 0.5))[0], density.mean(
-        mixture
-    )
+    (median,) = density.quantiles(mixture, jnp.full_like(mixture.means[:1], 0.5))
+    return median, density.mean(mixture)
